@@ -1,0 +1,60 @@
+"""Path loss and steering vectors of the far-field arrays."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ris_gym.arrays import Array, constant, phasor
+from ris_gym.scenarios.far_field import BaseStation, PathLoss, Surface
+
+
+def ray(dx: Any, dy: Any, dz: Any, terms: Any) -> tuple[Any, Any, Any]:
+    """The amplitude, and the phase steps between columns and between rows, of one ray.
+
+    (dx, dy, dz) leads from the array to the far end, and `terms` is `PlanarArray.terms`. Plain
+    arithmetic only, so that floats, NumPy, torch and Numba all run it.
+    """
+    step_x, step_y, step_z, amplitude_at_1m, exponent = terms[3:8]
+    distance = (dx * dx + dy * dy + dz * dz) ** 0.5
+    return (
+        amplitude_at_1m * distance**exponent,
+        (step_x * dx + step_y * dy) / distance,
+        step_z * dz / distance,
+    )
+
+
+@dataclass(frozen=True)
+class PlanarArray:
+    """A surface or the BS line, with the path-loss law of the links that leave it."""
+
+    terms: tuple[float, ...]
+    """x, y, z; the phase step per unit of direction cosine on each axis; the loss law."""
+    rows: int
+    columns: int
+
+    @classmethod
+    def of(cls, array: BaseStation | Surface, shape: tuple[int, int], loss: PathLoss) -> Self:
+        step, axis = 2 * math.pi * array.spacing_wavelengths, math.radians(array.axis_deg)
+        steps = (step * math.cos(axis), step * math.sin(axis), step)
+        law = (10 ** (-loss.at_1m_db / 20), -loss.per_decade_db / 20)
+        return cls((*array.position, *steps, *law), *shape)
+
+    def rays(self, positions: Array, height: float) -> tuple[Array, Array, Array]:
+        """`ray` towards `positions` (..., 2), each result being (..., 1)."""
+        x, y, z = self.terms[:3]
+        return ray(positions[..., :1] - x, positions[..., 1:2] - y, height - z, self.terms)
+
+    def steering(self, column_step: Array, row_step: Array) -> Array:
+        """a(u)_n = exp(j (column(n) · column_step + row(n) · row_step)), (..., size)."""
+        row, column = np.divmod(np.arange(self.rows * self.columns), self.columns)
+        phase = column_step * constant(column, column_step)
+        if self.rows > 1:
+            phase = phase + row_step * constant(row, row_step)
+        return phasor(phase)
+
+    def towards(self, positions: np.ndarray, height: float) -> tuple[np.ndarray, np.ndarray]:
+        """The amplitude (..., 1) and steering vector (..., size) towards `positions` (..., 2)."""
+        amplitude, column_step, row_step = self.rays(positions, height)
+        return amplitude, self.steering(column_step, row_step)

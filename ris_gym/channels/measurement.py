@@ -1,0 +1,47 @@
+"""Taking a pilot through a drawn channel, on NumPy or, with gradients, on torch."""
+
+import math
+from typing import NamedTuple
+
+from array_api_compat import array_namespace
+
+from ris_gym.arrays import Array, detached, matvec, phasor
+from ris_gym.scenarios import Scenario
+
+
+class Channel(NamedTuple):
+    """All that is drawn for an episode besides the position, in units of σ.
+
+    `...` is one batch axis, or none.
+    """
+
+    direct: Array
+    """h_d, (..., M)."""
+    cascade: Array
+    """G_k diag(h_k) for all the surfaces side by side, (..., M, K·N)."""
+    noise: Array
+    """(..., T)."""
+
+
+def measure(scenario: Scenario, channel: Channel, t: int, ris: Array, bs: Array | None) -> Array:
+    """Pilot t over σ: y = wᵀ (h_d + Σ_k G_k diag(h_k) θ_k) + n, or |y|² if only power is measured.
+
+    `ris` is (..., K·N), as `round_phases` leaves it. `bs` is (..., M), or None with one antenna.
+    """
+    heard = matvec(channel.cascade, ris) + channel.direct
+    if bs is not None:
+        heard = matvec(heard[..., None, :], bs)
+    pilot = heard.T[0] + channel.noise.T[t]  # scalars for a lone episode, which is faster
+    if scenario.measurement == "power":
+        return pilot.real * pilot.real + pilot.imag * pilot.imag
+    return pilot
+
+
+def round_phases(scenario: Scenario, ris: Array) -> Array:
+    """The coefficients that a surface with `phase_bits` really sets. Gradients pass straight."""
+    if scenario.phase_bits is None:
+        return ris
+    xp = array_namespace(ris)
+    step = 2 * math.pi / 2**scenario.phase_bits
+    asked = detached(ris)
+    return phasor(xp.round(xp.atan2(asked.imag, asked.real) / step) * step) + (ris - asked)

@@ -1,0 +1,82 @@
+"""The simulator on torch, for training a network through the channel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from ris_gym.channels import Channel, EpisodeStream, measure, round_phases
+from ris_gym.errors import InputError, whole_number
+from ris_gym.scenarios import Scenario, ScenarioLike, load_scenario
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Episodes with fixed channels and noise, whose pilots are differentiable in the probes."""
+
+    scenario: Scenario
+    positions: torch.Tensor
+    """The true (x, y) in metres, float32 (batch, 2). It is for the loss, not for the policy."""
+    channel: Channel
+
+    def pilot(self, t: int, ris: torch.Tensor, bs: torch.Tensor | None = None) -> torch.Tensor:
+        """Pilot t over σ, (batch,), as the environments would report it.
+
+        `ris` is (batch, K, N), or (K, N) for the whole batch. `bs` is (batch, M) or (M,), and is
+        needed only with several antennas. Both are complex, and of modulus 1.
+        """
+        scenario, precision = self.scenario, self.channel.cascade.dtype
+        whole_number("the pilot index t", t, 0, scenario.pilots - 1)
+        self._check("ris", ris, (scenario.surface_count, scenario.elements))
+        if bs is not None or scenario.antennas > 1:
+            bs = self._check("bs", bs, (scenario.antennas,)).to(precision)
+        ris = round_phases(scenario, ris.flatten(-2).to(precision))
+        pilot = measure(scenario, self.channel, t, ris, bs)
+        return pilot.to(torch.complex64 if pilot.is_complex() else torch.float32)
+
+    def _check(self, name: str, probe: torch.Tensor | None, shape: tuple[int, ...]) -> torch.Tensor:
+        batched = (len(self.positions), *shape)
+        if probe is None or not probe.is_complex() or probe.shape not in (shape, batched):
+            got = None if probe is None else f"{probe.dtype} {tuple(probe.shape)}"
+            raise InputError(f"Expected {name} to be complex, {batched} or {shape}, got {got}.")
+        return probe
+
+
+class Simulator:
+    """Draws the episodes of one stream, in order, as torch tensors on `device`.
+
+    Episode i is the one that the environments and `evaluate` have for the same split and seed.
+    Further keywords are scenario fields.
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioLike = "siso",
+        split: str = "train",
+        seed: int = 0,
+        device: str | torch.device = "cpu",
+        **fields: Any,
+    ) -> None:
+        self.scenario = load_scenario(scenario, **fields)
+        self.device = torch.device(device)
+        self._stream = EpisodeStream(self.scenario, split, seed)
+        self.pilot_scale = self._stream.model.pilot_scale
+        """The typical size of a complex pilot. Divide by it before a network sees one."""
+        self.episode = 0
+        """The index of the next episode. Set it to rewind or resume."""
+
+    def draw(self, count: int, positions: np.ndarray | None = None) -> Batch:
+        """The next `count` episodes, with their users moved to `positions` (count, 2) if given."""
+        count = whole_number("the number of episodes", count, 1)
+        if positions is not None:
+            positions = self.scenario.area.checked(positions)
+            if positions.shape != (count, 2):
+                raise InputError(f"Expected positions of shape {(count, 2)}: {positions.shape}.")
+        positions, channel = self._stream.draw(self.episode, count, positions)
+        self.episode += count
+        return Batch(
+            self.scenario,
+            torch.as_tensor(positions, dtype=torch.float32, device=self.device),
+            Channel(*(torch.as_tensor(part, device=self.device) for part in channel)),
+        )

@@ -1,0 +1,8 @@
+"""Scenarios: immutable, validated descriptions of a site and its radio."""
+
+from ris_gym.scenarios.base import Area, Scenario
+from ris_gym.scenarios.catalog import SCENARIOS
+from ris_gym.scenarios.far_field import FarFieldScenario
+from ris_gym.scenarios.loading import ScenarioLike, load_scenario
+
+__all__ = ["SCENARIOS", "Area", "FarFieldScenario", "Scenario", "ScenarioLike", "load_scenario"]

@@ -1,0 +1,168 @@
+"""What every scenario has, whichever channel model it uses."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from ris_gym.errors import InputError
+
+MAX_PILOTS = 1024
+MAX_ELEMENTS = 16_384
+MAX_COEFFICIENTS = 2**20
+"""Antennas × surfaces × elements: the size of one episode's channel."""
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        raise ValueError("expected a number")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
+Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Metres = Annotated[Number, Field(ge=-1e7, le=1e7)]
+Point = tuple[Metres, Metres, Metres]
+
+
+class Frozen(BaseModel):
+    """An immutable, hashable record that refuses unknown fields."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True
+    )
+
+
+class Area(Frozen):
+    """The horizontal rectangle over which users are uniform, at the known height `z`."""
+
+    x: tuple[Metres, Metres]
+    y: tuple[Metres, Metres]
+    z: Metres
+
+    @model_validator(mode="after")
+    def _has_extent(self) -> Self:
+        if self.x[0] >= self.x[1] or self.y[0] >= self.y[1]:
+            raise ValueError("x and y must each be (low, high) with low < high")
+        return self
+
+    @property
+    def low(self) -> np.ndarray:
+        return np.array([self.x[0], self.y[0]])
+
+    @property
+    def high(self) -> np.ndarray:
+        return np.array([self.x[1], self.y[1]])
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.low + self.high) / 2
+
+    @property
+    def guess_rmse_m(self) -> float:
+        """The RMSE of always answering with the centre."""
+        return math.hypot(*self.size) / math.sqrt(12)
+
+    def at(self, fractions: np.ndarray) -> np.ndarray:
+        """The positions (..., 2) at these fractions of the two sides."""
+        return self.low + fractions * self.size
+
+    def lattice(self, along_x: int, along_y: int) -> np.ndarray:
+        """The cell centres (along_x · along_y, 2) of a regular grid, with y running fastest."""
+        cells = np.indices((along_x, along_y)).reshape(2, -1).T
+        return self.at((cells + 0.5) / (along_x, along_y))
+
+    def distance_m(self, point: tuple[float, float, float]) -> float:
+        """The distance from a point in space to the nearest user."""
+        return math.dist((*np.clip(point[:2], self.low, self.high), self.z), point)
+
+    def checked(self, positions: Any) -> np.ndarray:
+        """`positions` as an array (..., 2), if they all lie in the area."""
+        expected = f"Expected (x, y) positions with x in {list(self.x)} and y in {list(self.y)}"
+        try:
+            points = np.array(positions, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(f"{expected}, got {positions!r}.") from None
+        if points.shape[-1:] != (2,) or points.size == 0:
+            raise InputError(f"{expected}, got shape {points.shape}.")
+        slack = 1e-9 * self.size
+        inside = ((points >= self.low - slack) & (points <= self.high + slack)).all(axis=-1)
+        if not inside.all():
+            raise InputError(f"{expected}, got {points[~inside][0].tolist()}.")
+        return points
+
+
+class Scenario(Frozen):
+    """A site, a radio and a number of pilots. `docs/model.md` describes each field."""
+
+    default_codebook: ClassVar[str]
+    default_estimator: ClassVar[str]
+
+    name: str = "custom"
+    family: str
+    area: Area
+    pilots: Annotated[Count, Field(le=MAX_PILOTS)]
+    power_dbm: Annotated[Number, Field(ge=-200, le=250)]
+    noise_dbm: Annotated[Number, Field(ge=-250, le=100)]
+    rician_factor: Annotated[float, BeforeValidator(_not_boolean), Field(ge=0)]
+    direct_link: bool = True
+    measurement: Literal["complex", "power"] = "complex"
+    random_phase: bool = False
+    phase_bits: Annotated[Count, Field(le=16)] | None = None
+    failed_fraction: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    error_scale_m: Annotated[Number, Field(gt=0)] = 1.0
+
+    @property
+    @abstractmethod
+    def antennas(self) -> int:
+        """M, the number of BS antennas."""
+
+    @property
+    @abstractmethod
+    def surface_count(self) -> int:
+        """K, the number of surfaces."""
+
+    @property
+    @abstractmethod
+    def surface_shape(self) -> tuple[int, int]:
+        """The rows and columns of a surface."""
+
+    @property
+    def elements(self) -> int:
+        """N, the number of phases that one surface takes."""
+        return math.prod(self.surface_shape)
+
+    @property
+    def line_of_sight_share(self) -> float:
+        """a = ε / (1 + ε), the share of a link's power that is not scattered."""
+        return 1 - self.scattered_share
+
+    @property
+    def scattered_share(self) -> float:
+        """q = 1 / (1 + ε)."""
+        return 1 / (1 + self.rician_factor)
+
+    @property
+    def gain(self) -> float:
+        """sqrt(P) / σ, which turns a channel amplitude into a pilot over the noise."""
+        return 10 ** ((self.power_dbm - self.noise_dbm) / 20)
+
+    def differences(self, other: "Scenario") -> list[str]:
+        """The fields in which the physics of the two scenarios differs."""
+        labels = {"name", "error_scale_m"}
+        mine, theirs = self.model_dump(exclude=labels), other.model_dump(exclude=labels)
+        return [field for field in mine if mine[field] != theirs.get(field)]
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if self.elements > MAX_ELEMENTS:
+            raise ValueError(f"a surface has at most {MAX_ELEMENTS:,} elements")
+        if self.antennas * self.surface_count * self.elements > MAX_COEFFICIENTS:
+            raise ValueError(f"antennas × surfaces × elements is at most {MAX_COEFFICIENTS:,}")
+        return self

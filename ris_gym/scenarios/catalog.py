@@ -1,0 +1,51 @@
+"""The built-in scenarios."""
+
+import math
+
+from ris_gym.scenarios.base import Area, Scenario
+from ris_gym.scenarios.far_field import BaseStation, FarFieldScenario, PathLoss, Surface
+
+_ONE_RADIAN = 1 / (2 * math.pi)
+"""The spacing, in wavelengths, at which the phase step between neighbours is 1."""
+
+
+def _far_field(
+    name: str,
+    surfaces_y: tuple[float, ...],
+    antennas: int = 1,
+    columns: int = 8,
+    spacing: float = _ONE_RADIAN,
+    power_dbm: float = 25.0,
+) -> FarFieldScenario:
+    return FarFieldScenario(
+        name=name,
+        area=Area(x=(-35, -5), y=(5, 75), z=-20),
+        pilots=6,
+        power_dbm=power_dbm,
+        noise_dbm=-100,
+        rician_factor=10,
+        bs=BaseStation(antennas=antennas, spacing_wavelengths=spacing),
+        surfaces=tuple(
+            Surface(
+                position=(-40, y, 0),
+                columns=columns,
+                rows=64 // columns,
+                spacing_wavelengths=spacing,
+            )
+            for y in surfaces_y
+        ),
+        direct_loss=PathLoss(at_1m_db=32.6, per_decade_db=36.7),
+        reflected_loss=PathLoss(at_1m_db=30, per_decade_db=22),
+    )
+
+
+SCENARIOS: dict[str, Scenario] = {
+    scenario.name: scenario
+    for scenario in (
+        _far_field("siso", (40,)),
+        _far_field("siso-halfwave", (40,), columns=16, spacing=0.5, power_dbm=15),
+        _far_field("miso-1ris", (40,), antennas=8),
+        _far_field("miso-2ris", (20, 60), antennas=8),
+        _far_field("miso-3ris", (20, 40, 60), antennas=8),
+    )
+}
