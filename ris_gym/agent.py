@@ -1,0 +1,72 @@
+"""The agent protocol."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ris_gym.codebooks import Codebook, CodebookLike
+from ris_gym.estimators import Estimator
+from ris_gym.measurements import Measurements
+from ris_gym.randomness import EpisodeRandom
+from ris_gym.scenarios import Scenario
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What an agent may know before the first episode."""
+
+    scenario: Scenario
+    codebook: Codebook
+    """The task's shared codebook."""
+    action_space: Any
+    """The space of one episode's action."""
+    max_codewords: int | None = None
+    """The most RIS codewords that an agent's own codebook may have; None for no limit."""
+    max_bs_codewords: int | None = None
+    transfer: bool = False
+    """Whether the user allows an agent that was trained on another scenario."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What an agent may know before it sets the surfaces. The batch runs in lockstep."""
+
+    t: int
+    """The number of pilots so far. 0 starts new episodes."""
+    observation: np.ndarray
+    """(batch, size), float32."""
+    measurements: Measurements
+    rng: EpisodeRandom
+    """The agent's own randomness. Using it keeps results independent of the batch size."""
+
+
+class Agent(ABC):
+    """Chooses the probes. Subclass it and write `act`.
+
+    The attributes below are read after `setup`, so either the class or `setup` may set them.
+    """
+
+    problem: Problem
+    """Set before `setup` is called, and again after it, for the codebook and actions in force."""
+
+    codebook: CodebookLike | None = None
+    """The agent's own codebook, in place of the task's."""
+    estimator: str | Estimator | None = None
+    """The agent's own estimator, in place of the task's."""
+    observation: str = "history"
+    continuous: bool = False
+    """Whether actions are phases over π rather than codeword indices."""
+    adaptive: bool = True
+    """False puts the agent on the fixed-schedule track: the same probes in every episode."""
+    transferred_from: str | None = None
+    """The scenario that the agent was trained on, if it is not this one. Results show it."""
+
+    def setup(self, problem: Problem) -> None:
+        """One-off preparation. Raise `UnsupportedTask` if the agent cannot run on `problem`."""
+        self.problem = problem
+
+    @abstractmethod
+    def act(self, step: Step) -> np.ndarray:
+        """The actions, (batch, *action_space.shape)."""

@@ -1,0 +1,63 @@
+"""Beams that cover the nodes of a binary tree over the area.
+
+Codewords 0 and 1 cover the two halves of the area, and the children of codeword i are 2i + 2
+and 2i + 3. Each split halves the longer side.
+"""
+
+import numpy as np
+
+from ris_gym.arrays import phasor
+from ris_gym.channels import channel_model
+from ris_gym.scenarios import Area, Scenario
+
+_SHAPED_NODES = 62
+"""Nodes past the first five levels are narrow, and get a plain beam at their centre."""
+
+
+def tree_regions(area: Area, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The low and high corners, each (count, 2), of the first `count` nodes."""
+    lows, sizes = [], []
+    low, size = area.low[None], area.size
+    while 2 * len(low) - 2 < count:
+        shift = np.where(np.arange(2) == size.argmax(), size / 2, 0)
+        low, size = np.stack([low, low + shift], axis=1).reshape(-1, 2), size - shift
+        lows.append(low)
+        sizes.append(np.broadcast_to(size, low.shape))
+    corners = np.concatenate(lows)[:count]
+    return corners, corners + np.concatenate(sizes)[:count]
+
+
+def tree_beams(scenario: Scenario, surface: int, count: int) -> np.ndarray:
+    """One surface's codewords (count, N) for the first `count` nodes."""
+    model = channel_model(scenario)
+    low, high = tree_regions(scenario.area, count)
+    beams = model.aim((low + high) / 2)[0][:, surface]
+    points = scenario.area.lattice(32, 32)
+    focus = model.aim(points)[0][:, surface]
+    inside = ((points >= low[:_SHAPED_NODES, None]) & (points < high[:_SHAPED_NODES, None])).all(-1)
+    wide = _widened(beams[:_SHAPED_NODES], focus, np.asarray(inside), scenario.surface_shape)
+    beams[:_SHAPED_NODES] = wide
+    return beams
+
+
+def _widened(
+    beams: np.ndarray, focus: np.ndarray, inside: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """Phases that raise the mean log gain inside each region against the power outside it.
+
+    The logarithm punishes holes. The start is slightly defocused, because a beam that is too
+    narrow for its region is a saddle point.
+    """
+    row, column = (np.indices(shape).reshape(2, -1).T / shape - 0.5).T
+    phases = np.angle(beams) + 2 * (row**2 + column**2)
+    share_in = inside / np.maximum(inside.sum(1, keepdims=True), 1)
+    share_out = ~inside / (~inside).sum(1, keepdims=True)
+    floor, response = focus.shape[1], focus.conj().T
+    for step in np.linspace(0.3, 0.01, 60):
+        beams = phasor(phases)
+        field = beams @ response
+        power = field.real**2 + field.imag**2 + floor
+        pull = share_in / power - 0.5 * share_out / (share_out * power).sum(1, keepdims=True)
+        slope = (((pull * field) @ focus) * beams.conj()).imag
+        phases += step * slope / (np.abs(slope).max(1, keepdims=True) + 1e-30)
+    return phasor(phases)

@@ -1,0 +1,57 @@
+"""`ActiveSensing-v0` and `ActiveSensingContinuous-v0`."""
+
+from typing import Any
+
+from ris_gym.envs.sensing import SensingCore
+from ris_gym.envs.shells import BatchedEnv, SingleEnv, batch_of
+
+
+class ActiveSensingEnv(SingleEnv):
+    """Locate a user by setting the surfaces before each pilot.
+
+    ## Action
+    `MultiDiscrete`: the BS codeword (only with several antennas), then one codeword for each RIS.
+
+    ## Observation
+    A flat `Box(-1, 1)`. By default: the pilots and actions so far, and the progress.
+
+    ## Reward
+    Sums over the episode to 1 for an exact estimate, and to about 0 for a blind guess.
+
+    ## Start
+    The next episode of the stream that the split and seed name. `options` may hold `position`
+    to pin the user, and `episode` to jump.
+
+    ## End
+    Terminates after `pilots` steps. Only then does `info` have `position`, `estimate`, `error_m`.
+
+    ## Arguments
+    `scenario`, `codebook`, `codebook_size`, `estimator`, `observation`, `reward`, `split`, and any
+    scenario field. See `docs/environments.md`.
+    """
+
+    continuous = False
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        super().__init__(SensingCore((), self.continuous, **options), render_mode)
+
+
+class ActiveSensingContinuousEnv(ActiveSensingEnv):
+    """`ActiveSensingEnv` with no codebook: the action is every phase over π, a `Box(-1, 1)`."""
+
+    continuous = True
+
+
+class ActiveSensingVectorEnv(BatchedEnv):
+    """`ActiveSensingEnv`, natively batched. Slot j of n, in round r, is episode r·n + j."""
+
+    continuous = False
+
+    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
+        super().__init__(SensingCore(batch_of(num_envs), self.continuous, **options), render_mode)
+
+
+class ActiveSensingContinuousVectorEnv(ActiveSensingVectorEnv):
+    """`ActiveSensingContinuousEnv`, natively batched."""
+
+    continuous = True

@@ -1,0 +1,75 @@
+"""An environment's place in its episode stream."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ris_gym.channels import SPLITS, Channel, Episodes, EpisodeStream
+from ris_gym.errors import InputError, one_of, whole_number
+from ris_gym.randomness import EpisodeRandom
+from ris_gym.scenarios import Scenario
+
+
+class Cursor:
+    """Gives `reset` its meaning: which episodes come next, and where their users are.
+
+    Small batches are served from a block drawn ahead, which doubles while it is read in order.
+    """
+
+    first: int
+    """The index of the current episode, or of the batch's first."""
+    _block: Episodes
+    _block_first: int
+    _block_size: int
+
+    def __init__(self, scenario: Scenario, split: str, batch: tuple[int, ...]) -> None:
+        self._scenario, self._split, self._batch = scenario, one_of("split", split, SPLITS), batch
+        self.count = batch[0] if batch else 1
+        self._restart(secrets.randbits(128))
+
+    def advance(self, seed: int | None, options: Mapping[str, Any] | None) -> Episodes:
+        """The next episodes, with no batch axis if the environment has none."""
+        episode, pinned = self._read(options) if options is not None else (None, None)
+        if seed is not None:
+            self._restart(seed)
+        first = self.first = self.first + self.count if episode is None else episode
+        offset = first - self._block_first
+        if pinned is not None:
+            block, offset = self._stream.draw(first, self.count, pinned), 0
+        elif 0 <= offset <= self._block_size - self.count:
+            block = self._block
+        else:
+            ahead = min(2 * offset, self._stream.chunk) if offset == self._block_size else 0
+            self._block_first, self._block_size = first, max(1, ahead // self.count) * self.count
+            block = self._block = self._stream.draw(first, self._block_size)
+            offset = 0
+        rows = slice(offset, offset + self.count) if self._batch else offset
+        positions, (direct, cascade, noise) = block
+        return Episodes(positions[rows], Channel(direct[rows], cascade[rows], noise[rows]))
+
+    def randomness(self, owner: str) -> EpisodeRandom:
+        """The private random numbers of an agent or estimator in the current episodes."""
+        return self._stream.randomness(owner, self.first, self.count)
+
+    def _restart(self, seed: int) -> None:
+        self._stream = EpisodeStream(self._scenario, self._split, seed)
+        self.first = -self.count
+        self._block_first = self._block_size = 0
+
+    def _read(self, options: Mapping[str, Any]) -> tuple[int | None, np.ndarray | None]:
+        if not isinstance(options, Mapping):
+            raise InputError(f"Expected the reset options to be a dict, got {options!r}.")
+        episode, pinned = options.get("episode"), options.get("position")
+        if episode is not None:
+            episode = whole_number('options["episode"]', episode, 0, 2**63 - 1)
+        if pinned is not None:
+            pinned = self._scenario.area.checked(pinned)
+            if pinned.shape not in ((2,), (*self._batch, 2)):
+                each = f" or {(*self._batch, 2)}" if self._batch else ""
+                raise InputError(
+                    f'Expected options["position"] of shape (2,){each}, got {pinned.shape}.'
+                )
+            pinned = np.broadcast_to(pinned, (self.count, 2))
+        return episode, pinned

@@ -1,0 +1,108 @@
+"""Gymnasium's single and vector interfaces over an episode core."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ris_gym.codebooks import Codebook
+from ris_gym.envs.cursor import Cursor
+from ris_gym.errors import InputError, whole_number
+from ris_gym.measurements import Measurements
+from ris_gym.scenarios import Scenario
+
+
+class Core(Protocol):
+    """Episode logic that runs on one episode, or on a batch that ends all at once."""
+
+    scenario: Scenario
+    codebook: Codebook | None
+    cursor: Cursor
+    action_space: Any
+    observation_space: Any
+
+    def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray: ...
+
+    def step(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]: ...
+
+    def measurements(self) -> Measurements: ...
+
+
+class UnknownRenderMode(InputError, TypeError):
+    """Also a `TypeError`, which makes Stable-Baselines3 try again with no render mode."""
+
+
+class _Shell:
+    def __init__(self, core: Core, render_mode: str | None) -> None:
+        if render_mode is not None:
+            raise UnknownRenderMode(f"Expected render_mode=None, got {render_mode!r}.")
+        self.core = core
+        self.scenario, self.codebook = core.scenario, core.codebook
+
+    @property
+    def measurements(self) -> Measurements:
+        """The probes and pilots so far, as `ris_gym.estimate` takes them."""
+        return self.core.measurements()
+
+
+class SingleEnv(_Shell, gymnasium.Env):
+    """One episode at a time."""
+
+    metadata = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(self, core: Core, render_mode: str | None = None) -> None:
+        super().__init__(core, render_mode)
+        self.action_space, self.observation_space = core.action_space, core.observation_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        observation = self.core.reset(seed, options)
+        if seed is not None:
+            super().reset(seed=int(seed))
+        return observation, {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        observation, reward, done, info = self.core.step(action)
+        return observation, float(reward), done, False, info
+
+
+class BatchedEnv(_Shell, VectorEnv):
+    """Episodes in lockstep. The step after the last one ignores its actions, and resets."""
+
+    metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(self, core: Core, render_mode: str | None = None) -> None:
+        super().__init__(core, render_mode)
+        self.num_envs = core.cursor.count
+        self.single_action_space = core.action_space
+        self.single_observation_space = core.observation_space
+        self.action_space = batch_space(core.action_space, self.num_envs)
+        self.observation_space = batch_space(core.observation_space, self.num_envs)
+        self._done = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        observation = self.core.reset(seed, options)
+        if seed is not None:
+            super().reset(seed=int(seed))
+        self._done = False
+        return observation, {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        count, rewards = self.num_envs, np.zeros(self.num_envs)
+        if self._done:
+            observation, info = self.reset()
+        else:
+            observation, rewards[:], self._done, info = self.core.step(actions)
+            info.update({f"_{key}": np.ones(count, bool) for key in info})
+        return observation, rewards, np.full(count, self._done), np.zeros(count, bool), info
+
+
+def batch_of(num_envs: int) -> tuple[int]:
+    """The batch shape of a vector environment."""
+    return (whole_number("num_envs", num_envs, 1),)

@@ -1,0 +1,150 @@
+"""The far-field posterior of the position, under a uniform prior on the area."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ris_gym.channels.moments import RELATIVE_FLOOR
+from ris_gym.channels.registry import far_field_model
+from ris_gym.errors import InputError
+from ris_gym.estimators import grid_kernel
+from ris_gym.estimators.grid import grid_for
+from ris_gym.estimators.grid_kernel import Evidence
+from ris_gym.estimators.registry import Estimator
+from ris_gym.measurements import Measurements
+from ris_gym.randomness import EpisodeRandom
+from ris_gym.scenarios import Scenario
+
+COARSE = 2.0
+"""Cells up to two posterior standard deviations wide, which is enough for the mean."""
+FINE = 0.1
+"""Cells up to 0.45 standard deviations wide, for covariances and regions."""
+
+_SPARE_CELLS = 2**15
+_CHUNK_ENTRIES = 2**16
+_DIAGONAL_FROM_PILOTS = 10
+"""From here on, one eigendecomposition an episode is cheaper than a Cholesky factor a cell."""
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A batch of posteriors, each constant over the rectangular cells of its own grid."""
+
+    cells: np.ndarray
+    """The centre x and y, width, height and probability of every cell, episode by episode."""
+    counts: np.ndarray
+    """How many cells each episode has, (batch,)."""
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """(batch, 2), in metres."""
+        return self._expect(self.cells[:, :2])
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """(batch, 2, 2), in square metres."""
+        x, y = (self.cells[:, :2] - np.repeat(self.mean, self.counts, axis=0)).T
+        width, height = self.cells[:, 2:4].T
+        entries = np.column_stack([x * x + width**2 / 12, x * y, y * y + height**2 / 12])
+        return self._expect(entries)[:, [[0, 1], [1, 2]]]
+
+    def credible_level(self, positions: np.ndarray) -> np.ndarray:
+        """The probability of the smallest highest-density region that holds each position.
+
+        `credible_level(p) <= 0.9` says whether p (batch, 2) is in its episode's 90% region.
+        """
+        if np.shape(positions) != self.mean.shape:
+            raise InputError(f"Expected positions {self.mean.shape}, got {np.shape(positions)}.")
+        offsets = np.abs(self.cells[:, :2] - np.repeat(positions, self.counts, axis=0))
+        holds = (offsets <= self.cells[:, 2:4] / 2).all(axis=1)
+        density = self.cells[:, 4] / (self.cells[:, 2] * self.cells[:, 3])
+        own = np.repeat(np.maximum.reduceat(density * holds, self._starts), self.counts)
+        return self._expect((np.sign(density - own)[:, None] + 1) / 2)[:, 0]
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
+
+    def _expect(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values * self.cells[:, 4:], self._starts)
+
+
+def posterior(measurements: Measurements) -> Posterior:
+    """The posterior of each episode's position, given its pilots."""
+    measurements.check_values()
+    return _joined(posterior_parts(measurements, FINE))
+
+
+def posterior_parts(measurements: Measurements, sharpness: float = COARSE) -> Iterator[Posterior]:
+    """The posteriors of unchecked measurements, a few episodes at a time to bound the memory."""
+    if len(measurements) == 0:
+        raise InputError("Expected the measurements of at least one episode.")
+    entries = measurements.ris[0].size + measurements.pilots.shape[1] ** 2
+    chunk = min(256, max(1, _CHUNK_ENTRIES // (1 + entries)))
+    for start in range(0, len(measurements), chunk):
+        part = measurements if chunk >= len(measurements) else measurements[start : start + chunk]
+        yield _solve(measurements.scenario, _pilot_evidence(part), sharpness)
+
+
+def posterior_mean(measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
+    """The `"posterior"` estimator."""
+    return np.concatenate([part.mean for part in posterior_parts(measurements)])
+
+
+def prepare(scenario: Scenario) -> Estimator:
+    """Build the scenario's grid and load the compiled kernel, by one run on no pilots."""
+    ris = np.empty((1, 0, scenario.surface_count, scenario.elements))
+    bs = np.empty((1, 0, scenario.antennas))
+    posterior_mean(Measurements(scenario, ris, bs, np.empty((1, 0))))
+    return posterior_mean
+
+
+def posterior_given_links(scenario: Scenario, links: list[np.ndarray]) -> Posterior:
+    """The exact posterior given the noiseless h_d and h_k, which only the genie knows."""
+    shares = [math.sqrt(scenario.line_of_sight_share), math.sqrt(scenario.scattered_share + 1e-18)]
+    seen = np.concatenate(links if scenario.direct_link else links[1:], axis=-1, dtype=complex)
+    nothing = np.empty((len(seen), 0, 0, 0), complex)
+    pilots = np.full((len(seen), 2), shares, complex)
+    evidence = Evidence(grid_kernel.LINKS, False, seen[:, None].copy(), nothing, pilots)
+    return _solve(scenario, evidence, COARSE, skip_direct=not scenario.direct_link)
+
+
+def _solve(
+    scenario: Scenario, evidence: Evidence, sharpness: float, skip_direct: bool = False
+) -> Posterior:
+    grid = grid_for(scenario)
+    if skip_direct:
+        shapes = grid.shapes - [0, 0, scenario.antennas]
+        shapes[0] = 0
+        grid = grid._replace(shapes=shapes)
+    spare = _SPARE_CELLS + 4 * grid.columns * grid.rows
+    return Posterior(*grid_kernel.leaves(grid, evidence, sharpness, spare))
+
+
+def _pilot_evidence(measurements: Measurements) -> Evidence:
+    scenario = measurements.scenario
+    model = far_field_model(scenario, "The posterior")
+    moments = model.moments(measurements.ris, measurements.bs)
+    weights, scatter = np.concatenate(moments.weights, axis=-1), moments.scatter
+    pilots, kind = measurements.pilots.astype(complex), grid_kernel.GENERAL
+    one_by_one = scenario.antennas == scenario.surface_count == 1
+    if scenario.measurement == "power":
+        kind = grid_kernel.POWER
+    elif one_by_one and pilots.shape[1] >= _DIAGONAL_FROM_PILOTS:
+        kind = grid_kernel.DIAGONAL
+        spread, basis = np.linalg.eigh(scatter[:, 1])
+        spread = np.maximum(spread, RELATIVE_FLOOR * spread[:, -1:])
+        rotate = basis.conj().mT
+        column = rotate @ measurements.bs * (model.link_gain[0] * scenario.scattered_share**0.5)
+        scatter = np.stack([column, spread[..., None]], axis=1)
+        weights, pilots = rotate @ weights, np.matvec(rotate, pilots)
+    random_phase = scenario.random_phase and kind != grid_kernel.POWER
+    return Evidence(kind, random_phase, *map(np.ascontiguousarray, (weights, scatter, pilots)))
+
+
+def _joined(parts: Iterable[Posterior]) -> Posterior:
+    cells, counts = zip(*((part.cells, part.counts) for part in parts), strict=True)
+    return Posterior(np.concatenate(cells), np.concatenate(counts))
