@@ -1,0 +1,111 @@
+"""Agents by name, by import path, by file and by plug-in."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Collection
+from functools import reduce
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from ris_gym.agent import Agent
+from ris_gym.errors import InputError, unknown_name
+from ris_gym.randomness import derive_key
+
+AgentLike = str | os.PathLike[str] | Agent | type[Agent]
+ENTRY_POINT_GROUP = "ris_gym.agents"
+
+
+class Entry(NamedTuple):
+    """A built-in agent, imported when it is first asked for."""
+
+    factory: str
+    """`module:callable`, which is called with `arguments`."""
+    summary: str
+    arguments: tuple[str, ...] = ()
+
+
+AGENTS = {
+    "random": Entry(
+        "ris_agents.random_choice:RandomChoice", "uniform choice from the task's codebook"
+    ),
+    "best-fixed": Entry(
+        "ris_agents.best_fixed:BestFixed",
+        "the best non-adaptive schedule found in the task's codebook",
+    ),
+    **{
+        name: Entry("ris_agents.learned.agent:ShippedAgent", summary, (name,))
+        for name, summary in {
+            "vqc": "VQ-C: a recurrent policy with its own learned codebook",
+            "lstm": "VQ-C's codebook-free counterpart",
+            "dnn-random": "fixed random probes, and a network that reads the position",
+            "dnn-learned": "fixed learned probes, and a network that reads the position",
+        }.items()
+    },
+}
+
+
+def plugin_names() -> list[str]:
+    """The agents that other installed packages provide."""
+    return sorted(entry_points(group=ENTRY_POINT_GROUP).names - AGENTS.keys())
+
+
+def load_agent(agent: AgentLike, also_known: Collection[str] = ()) -> Agent:
+    """An agent from a name, `package.module:Class`, `file.py:Class`, a checkpoint or a class.
+
+    `also_known` adds names to the message for an unknown one.
+    """
+    found: Any = agent
+    if isinstance(agent, str | os.PathLike):
+        found = _find(os.fspath(agent), also_known)
+    if isinstance(found, type) and issubclass(found, Agent):
+        try:
+            found = found()
+        except TypeError as error:
+            raise InputError(f"Cannot make {agent} with no arguments: {error}.") from error
+    if not isinstance(found, Agent):
+        raise InputError(f"Expected {agent!r} to be a subclass of ris_gym.Agent, or one of those.")
+    return found
+
+
+def _find(name: str, also_known: Collection[str]) -> Any:
+    if name in AGENTS:
+        return resolve_name(AGENTS[name].factory)(*AGENTS[name].arguments)
+    if name.endswith(".py"):
+        raise InputError(f"Expected the class after the file's name, as in {name}:MyAgent.")
+    if name.endswith(".safetensors") or os.path.isfile(name):
+        return resolve_name("ris_agents.learned.agent:LearnedAgent")(name)
+    source, _, attribute = name.rpartition(":")
+    if source:
+        module = _run_file(Path(source)) if source.endswith(".py") else _import(source)
+        try:
+            return reduce(getattr, attribute.split("."), module)
+        except AttributeError:
+            classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+            raise unknown_name(f"class in {source},", attribute, classes) from None
+    for plugin in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        return plugin.load()
+    raise unknown_name("agent", name, [*AGENTS, *also_known, *plugin_names()])
+
+
+def _import(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except (ImportError, TypeError) as error:
+        raise InputError(f"Cannot import {module}: {error}.") from error
+
+
+def _run_file(path: Path) -> ModuleType:
+    """Import a file under a name of its own, with its neighbours importable as a script's are."""
+    name = f"ris_gym_user_agent_{derive_key(path.resolve()):x}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{path}: no such file.")
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

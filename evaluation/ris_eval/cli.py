@@ -1,0 +1,28 @@
+"""The `ris-gym` command. Each subcommand imports what it needs when it runs, so help is quick."""
+
+import sys
+
+import typer
+
+from ris_eval.commands import evaluate, leaderboard, listing
+from ris_gym.errors import InputError
+
+app = typer.Typer(
+    help="A benchmark for locating a user with reconfigurable intelligent surfaces.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("list")(listing.run)
+app.command("evaluate")(evaluate.run)
+app.command("leaderboard")(leaderboard.run)
+
+
+def main() -> None:
+    """Run the command line. A user's mistake is one message and exit status 2."""
+    try:
+        app(prog_name="ris-gym")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The subcommands of `ris-gym`, one in each module."""

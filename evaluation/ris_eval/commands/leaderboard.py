@@ -1,0 +1,44 @@
+"""`ris-gym leaderboard`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ris_eval.commands import options
+from ris_gym.errors import InputError
+
+
+def run(
+    tasks: Annotated[list[str] | None, Option("--task", help="May be repeated.")] = None,
+    agents: Annotated[
+        list[str] | None, Option("--agent", help="May be repeated; default all that apply.")
+    ] = None,
+    episodes: options.Episodes = 10_000,
+    seed: options.Seed = 0,
+    out: Annotated[Path | None, Option(help="Default: a new folder in leaderboards/.")] = None,
+) -> None:
+    """Rank agents on common episodes, and save the results."""
+    from ris_eval import leaderboard
+    from ris_eval.tables import HEADER, LEGEND, print_table, ranked_rows
+    from ris_eval.tasks import load_task
+    from ris_eval.text import printable
+
+    chosen = [load_task(name) for name in dict.fromkeys(tasks or leaderboard.DEFAULT_TASKS)]
+    leaderboard.check_agents(agents or ())
+    folder, boards = leaderboard.output_folder(out), []
+    for task in chosen:
+        with redirect_stdout(sys.stderr):
+            boards.append(
+                board := leaderboard.run_board(task, agents or (), episodes, seed, folder)
+            )
+        print_table(board.title, HEADER, ranked_rows(board.results), numeric=True)
+        for agent, reason in board.failures.items():
+            print(printable(f"Failed: {agent}: {reason}"))
+    if not any(board.results for board in boards):
+        raise InputError("No agent gave a result.")
+    leaderboard.write_markdown(boards, folder)
+    print(LEGEND)
+    print(f"Saved in {folder}", file=sys.stderr)

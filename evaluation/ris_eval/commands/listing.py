@@ -1,0 +1,28 @@
+"""`ris-gym list`."""
+
+
+def run() -> None:
+    """List the scenarios, tasks, agents, estimators and codebooks."""
+    from ris_agents.registry import AGENTS, plugin_names
+    from ris_eval.tables import print_table
+    from ris_eval.tasks import TASKS
+    from ris_gym.codebooks import CODEBOOKS
+    from ris_gym.estimators import ESTIMATORS
+    from ris_gym.scenarios import SCENARIOS
+
+    scenarios = [
+        [name, *map(str, (s.antennas, s.surface_count, s.elements, s.pilots)), f"{s.power_dbm:g}"]
+        for name, s in SCENARIOS.items()
+    ]
+    print_table(
+        "Scenarios", ("Name", "Antennas", "Surfaces", "Elements", "Pilots", "dBm"), scenarios
+    )
+    tasks = [[name, f"{t.max_codewords or 'any'}", t.summary] for name, t in TASKS.items()]
+    print_table("Tasks", ("Name", "Own codewords", "Setting"), tasks)
+    agents = [[name, entry.summary] for name, entry in AGENTS.items()]
+    agents += [["genie", "a lower bound: the posterior mean given the user's noiseless links"]]
+    agents += [[name, "from a plug-in"] for name in plugin_names()]
+    print_table("Agents", ("Name", "What it is"), agents)
+    estimators = [[name, entry.summary] for name, entry in ESTIMATORS.items()]
+    print_table("Estimators", ("Name", "What it is"), estimators)
+    print(f"Codebooks: {', '.join(CODEBOOKS)}")

@@ -1,0 +1,54 @@
+"""Options that several subcommands share."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from ris_gym.errors import InputError, one_of
+
+if TYPE_CHECKING:
+    from ris_eval.tasks import Task
+
+TaskName = Annotated[str | None, Option("--task", help="A task from `ris-gym list`; default siso.")]
+ScenarioName = Annotated[
+    str | None, Option("--scenario", help="A scenario, in place of the task's.")
+]
+Fields = Annotated[
+    list[str] | None,
+    Option("--set", metavar="FIELD=VALUE", help="Change a scenario field. May be repeated."),
+]
+Episodes = Annotated[int, Option(min=1, max=100_000_000, help="How many episodes to run.")]
+Seed = Annotated[int, Option(min=0, help="Names the stream of episodes.")]
+
+_WORDS = {"none": None, "true": True, "false": False}
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    """`NAME=VALUE` pairs as a mapping. A value is JSON or text, and `a.b=1` is nested."""
+    values: dict[str, Any] = {}
+    for assignment in assignments or ():
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"Expected NAME=VALUE, got {assignment!r}.")
+        *parents, key = name.split(".")
+        level = values
+        for parent in parents:
+            level = level.setdefault(parent, {})
+            if not isinstance(level, dict):
+                raise InputError(f"{parent} is set both whole and in part.")
+        try:
+            level[key] = json.loads(text)
+        except ValueError:
+            level[key] = _WORDS.get(text.lower(), text)
+    return values
+
+
+def chosen_task(task: str | None, scenario: str | None, fields: list[str] | None) -> "Task":
+    """The task that `--task`, `--scenario` and `--set` describe together."""
+    from ris_eval.tasks import load_task
+
+    changes = parse_assignments(fields)
+    for name in changes:
+        one_of("scenario field", name, type(load_task(task, scenario).scenario).model_fields)
+    return load_task(task, scenario, **changes)

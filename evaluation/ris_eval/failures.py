@@ -1,0 +1,25 @@
+"""Saying in one line what went wrong in an agent."""
+
+import sysconfig
+import traceback
+from pathlib import Path
+
+import ris_agents
+import ris_gym
+from ris_gym.errors import InputError
+
+_NOT_THE_USERS = (
+    "<",
+    *(str(Path(file).parent) for file in (__file__, ris_agents.__file__, ris_gym.__file__)),
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+)
+
+
+def describe_failure(error: BaseException) -> str:
+    """The message, and for a crash its type and the last line of the user's own code."""
+    if isinstance(error, InputError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)] or frames
+    return f"{type(error).__name__}: {error} ({Path(own[-1].filename).name}, line {own[-1].lineno})"
