@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from ris_gym.channels.far_field import FarFieldModel
 from ris_gym.channels.model import ChannelModel
+from ris_gym.channels.room import RoomModel
 from ris_gym.errors import UnsupportedTask
 from ris_gym.scenarios import Scenario
 
-_MODELS: dict[str, Callable[[Any], ChannelModel]] = {"far-field": FarFieldModel}
+Model = TypeVar("Model", bound=ChannelModel)
+
+_MODELS: dict[str, Callable[[Any], ChannelModel]] = {"far-field": FarFieldModel, "room": RoomModel}
 
 
 @lru_cache(maxsize=32)
@@ -20,9 +23,16 @@ def channel_model(scenario: Scenario) -> ChannelModel:
 
 def far_field_model(scenario: Scenario, needed_by: str) -> FarFieldModel:
     """The channel model, for a feature that exists in the far field only."""
+    return _model_of_kind(scenario, FarFieldModel, f"{needed_by} needs a far-field scenario")
+
+
+def room_model(scenario: Scenario, needed_by: str) -> RoomModel:
+    """The channel model, for a feature that exists in rooms only."""
+    return _model_of_kind(scenario, RoomModel, f"{needed_by} needs a room scenario")
+
+
+def _model_of_kind(scenario: Scenario, kind: type[Model], need: str) -> Model:
     model = channel_model(scenario)
-    if not isinstance(model, FarFieldModel):
-        raise UnsupportedTask(
-            f"{needed_by} needs a far-field scenario, and {scenario.name!r} is not one."
-        )
+    if not isinstance(model, kind):
+        raise UnsupportedTask(f"{need}, and {scenario.name!r} is not one.")
     return model

@@ -4,6 +4,7 @@ import math
 
 from ris_gym.scenarios.base import Area, Scenario
 from ris_gym.scenarios.far_field import BaseStation, FarFieldScenario, PathLoss, Surface
+from ris_gym.scenarios.room import RoomScenario, Wall
 
 _ONE_RADIAN = 1 / (2 * math.pi)
 """The spacing, in wavelengths, at which the phase step between neighbours is 1."""
@@ -39,6 +40,23 @@ def _far_field(
     )
 
 
+def _room(name: str, rician_factor: float) -> RoomScenario:
+    return RoomScenario(
+        name=name,
+        area=Area(x=(-4, 4), y=(1, 10), z=1),
+        pilots=32,
+        power_dbm=20,
+        noise_dbm=-174 + 10 * math.log10(120e3) + 3,
+        rician_factor=rician_factor,
+        frequency_hz=3.5e9,
+        bs_position=(0, 5),
+        walls=(
+            Wall(first_tile=(-4.9, 0), axis_deg=0, tiles=50, pitch_m=0.2),
+            Wall(first_tile=(5, 0.1), axis_deg=90, tiles=50, pitch_m=0.2),
+        ),
+    )
+
+
 SCENARIOS: dict[str, Scenario] = {
     scenario.name: scenario
     for scenario in (
@@ -47,5 +65,7 @@ SCENARIOS: dict[str, Scenario] = {
         _far_field("miso-1ris", (40,), antennas=8),
         _far_field("miso-2ris", (20, 60), antennas=8),
         _far_field("miso-3ris", (20, 40, 60), antennas=8),
+        _room("room", math.inf),
+        _room("room-multipath", 10),
     )
 }

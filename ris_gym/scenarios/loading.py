@@ -9,11 +9,12 @@ from ris_gym.errors import InputError, one_of, unknown_name
 from ris_gym.scenarios.base import Scenario
 from ris_gym.scenarios.catalog import SCENARIOS
 from ris_gym.scenarios.far_field import FarFieldScenario
+from ris_gym.scenarios.room import RoomScenario
 
 ScenarioLike = str | Scenario | Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
-FAMILIES: dict[str, type[Scenario]] = {"far-field": FarFieldScenario}
+FAMILIES: dict[str, type[Scenario]] = {"far-field": FarFieldScenario, "room": RoomScenario}
 
 
 def load_scenario(name_or_path: ScenarioLike = "siso", **fields: Any) -> Scenario:
@@ -38,17 +39,22 @@ def validated(model: type[Model], values: Mapping[str, Any], kind: str) -> Model
     try:
         return model.model_validate(values)
     except ValidationError as failure:
-        errors = failure.errors()
+        raise first_mistake(model, failure, kind) from None
+
+
+def first_mistake(model: type[BaseModel], failure: ValidationError, kind: str) -> InputError:
+    """Pydantic's failure as one message."""
+    errors = failure.errors()
     error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
     field = ".".join(map(str, error["loc"]))
     reason = error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
-        raise unknown_name(kind, field, model.model_fields)
+        return unknown_name(kind, field, model.model_fields)
     if not field:
-        raise InputError(f"Inconsistent {kind}s: {reason}.")
+        return InputError(f"Inconsistent {kind}s: {reason}.")
     if error["type"] == "missing":
-        raise InputError(f"The {kind} {field!r} is missing.")
-    raise InputError(f"Invalid {kind} {field}={error['input']!r}: {reason}.")
+        return InputError(f"The {kind} {field!r} is missing.")
+    return InputError(f"Invalid {kind} {field}={error['input']!r}: {reason}.")
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
