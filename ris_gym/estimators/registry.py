@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ris_gym.errors import InputError, one_of, whole_number
+from ris_gym.estimators.point import PointEstimator, check_locatable
 from ris_gym.measurements import Measurements, numeric
 from ris_gym.randomness import EpisodeRandom, derive_key
 from ris_gym.scenarios import Scenario
@@ -19,7 +20,7 @@ class Entry(NamedTuple):
 
     prepare: str
     """`module:function`. Given a scenario, it does the one-off set-up and returns the estimator,
-    or raises `UnsupportedTask`."""
+    or raises `UnsupportedTask`. Or `module:Class`, for a `PointEstimator`."""
     summary: str
 
 
@@ -28,15 +29,35 @@ ESTIMATORS = {
         "ris_gym.estimators.posterior:prepare",
         "the posterior mean, on a grid that refines itself (far field)",
     ),
+    "ml": Entry(
+        "ris_gym.estimators.ml:MaximumLikelihood",
+        "maximum likelihood, by a search of the whole area (room)",
+    ),
+    "pso": Entry("ris_gym.search:Pso", "a swarm of 400 particles"),
+    "ga": Entry("ris_gym.search:Ga", "a genetic algorithm on a 1 mm lattice"),
+    "guided-pso": Entry(
+        "ris_gym.search:GuidedPso", "a swarm, then if it is lost a doubled one guided by a survey"
+    ),
+    "ga-pso": Entry("ris_gym.search:GaPso", "the genetic algorithm, then a swarm around its best"),
+    "gradient": Entry("ris_gym.search:Gradient", "gradient descent from random starts"),
 }
 
 
+def find_estimator(estimator: str | Estimator) -> Any:
+    """What a name stands for, before any set-up: a `PointEstimator`, or a `prepare` function."""
+    found: Any = estimator
+    if not callable(found):
+        found = resolve_name(ESTIMATORS[one_of("estimator", estimator, ESTIMATORS)].prepare)
+    return found() if isinstance(found, type) and issubclass(found, PointEstimator) else found
+
+
 def load_estimator(estimator: str | Estimator, scenario: Scenario) -> Estimator:
-    """A callable as it is, or a name made ready for the scenario. `"default"` is the scenario's."""
-    if callable(estimator):
-        return estimator
-    name = scenario.default_estimator if estimator == "default" else estimator
-    return resolve_name(ESTIMATORS[one_of("estimator", name, ESTIMATORS)].prepare)(scenario)
+    """A name or a callable, made ready for the scenario. `"default"` is the scenario's."""
+    found = find_estimator(scenario.default_estimator if estimator == "default" else estimator)
+    if isinstance(found, PointEstimator):
+        found.prepare(scenario)
+        return found
+    return found if callable(estimator) else found(scenario)
 
 
 def locate(estimator: Estimator, measurements: Measurements, rng: EpisodeRandom) -> np.ndarray:
@@ -56,8 +77,14 @@ def locate(estimator: Estimator, measurements: Measurements, rng: EpisodeRandom)
 def estimate(
     measurements: Measurements, estimator: str | Estimator = "default", seed: int = 0
 ) -> np.ndarray:
-    """The positions (batch, 2), in metres, that an estimator gives for these measurements."""
+    """The positions (batch, 2), in metres, that an estimator gives for these measurements.
+
+    Pilots that cannot fix a position are refused: NaN, all zero, or too few distinct ones.
+    """
     measurements.check_values()
     key = derive_key("estimate", whole_number("the seed", seed, 0))
     rng = EpisodeRandom(key, 0, len(measurements))
-    return locate(load_estimator(estimator, measurements.scenario), measurements, rng)
+    ready, scenario = load_estimator(estimator, measurements.scenario), measurements.scenario
+    fewest_probes = ready.fewest_probes(scenario) if isinstance(ready, PointEstimator) else 1
+    check_locatable(measurements, fewest_probes)
+    return locate(ready, measurements, rng)

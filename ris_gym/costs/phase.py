@@ -1,0 +1,32 @@
+"""The room's cost: eq. 4 of Aguiar, Paulino and Pessoa (arXiv:2405.01928)."""
+
+import numpy as np
+
+from ris_gym.costs.base import Cost
+from ris_gym.costs.room_kernel import fill_phase_costs
+from ris_gym.costs.signals import probes_of, searchable_model, split
+from ris_gym.measurements import Measurements
+from ris_gym.scenarios import Scenario
+
+_NAME = "The room's cost"
+
+
+class PhaseCost(Cost):
+    """Σ_t |y_t|² sin²(arg y_t − arg s_t(p) − φ₀), at the φ₀ that makes it least."""
+
+    fewest_probes = 4  # any three phases are met exactly by many (x, y, φ₀)
+
+    def __init__(self, measurements: Measurements) -> None:
+        self._probes = probes_of(searchable_model(measurements.scenario, _NAME), measurements)
+        self._pilots, self._piece = split(measurements.pilots), self._probes[0].piece
+
+    @staticmethod
+    def check(scenario: Scenario) -> None:
+        searchable_model(scenario, _NAME)
+
+    @staticmethod
+    def ripple_m(scenario: Scenario) -> float:
+        return searchable_model(scenario, _NAME).scenario.wavelength_m
+
+    def _fill(self, episode: int, positions: np.ndarray, out: np.ndarray) -> None:
+        fill_phase_costs(self._probes[episode].signals(positions), self._pilots[episode], out)

@@ -1,0 +1,18 @@
+"""Which cost serves which family of scenarios."""
+
+from pkgutil import resolve_name
+
+from ris_gym.costs.base import Cost
+from ris_gym.scenarios import Scenario
+
+_COSTS = {
+    "room": "ris_gym.costs.phase:PhaseCost",
+    "far-field": "ris_gym.costs.likelihood:LikelihoodCost",
+}
+
+
+def cost_type(scenario: Scenario) -> type[Cost]:
+    """The cost to build from the scenario's measurements. It may raise `UnsupportedTask`."""
+    kind = resolve_name(_COSTS[scenario.family])
+    kind.check(scenario)
+    return kind

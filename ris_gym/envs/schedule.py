@@ -1,0 +1,29 @@
+"""The fixed schedule: codewords 0 … T − 1, on every surface and at the BS."""
+
+import numpy as np
+
+from ris_gym.channels import Channel, measure
+from ris_gym.codebooks import Codebook
+from ris_gym.envs.actions import CodewordActions
+from ris_gym.envs.history import History
+from ris_gym.measurements import Measurements
+from ris_gym.scenarios import Scenario
+
+
+class FixedSchedule:
+    """Pilot t is taken with codeword t. A codebook that runs out starts again."""
+
+    def __init__(self, scenario: Scenario, codebook: Codebook) -> None:
+        self._scenario, decoder = scenario, CodewordActions(scenario, codebook, ())
+        self.actions = np.arange(scenario.pilots)[:, None] % decoder.space.nvec
+        """(T, action size)."""
+        self._probes = [decoder.decode(action)[:2] for action in self.actions]
+        self.ris = np.array([ris for ris, _ in self._probes])
+        """The coefficients that the surfaces set, (T, K·N)."""
+
+    def play(self, channel: Channel) -> Measurements:
+        """What a sensing environment would measure in these episodes."""
+        history = History(self._scenario, channel.noise.size // self._scenario.pilots)
+        for t, (ris, bs) in enumerate(self._probes):
+            history.steps.append((ris, bs, measure(self._scenario, channel, t, ris, bs)))
+        return history.measurements()

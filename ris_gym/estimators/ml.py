@@ -1,0 +1,73 @@
+"""`ml`: the room's maximum-likelihood position, by a search of the whole area."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from ris_gym.costs.signals import probes_of, searchable_model
+from ris_gym.estimators.ml_refine import refine
+from ris_gym.estimators.ml_scan import Scanner
+from ris_gym.estimators.point import PointEstimator
+from ris_gym.measurements import Measurements
+from ris_gym.randomness import EpisodeRandom
+from ris_gym.scenarios import Scenario
+
+QUICK_CELLS, USUAL_CELLS, THOROUGH_CELLS = 8, 48, 1024
+"""How many cells each round refines."""
+CLEAN_SNR = 1e3
+"""Above this power per pilot, hardly any wrong position fits as well as the noise allows."""
+_CHUNK_EPISODES = 256
+
+
+class MaximumLikelihood(PointEstimator):
+    """Maximises |Σ_t conj(s_t(p)) y_t|² / Σ_t |s_t(p)|², the likelihood with an unknown gain.
+
+    A round scans the area and refines the best cells. Where the pilots are clean, a misfit as small
+    as the noise shows that the search is over: so a quick round is tried first, and a thorough one
+    last. All other episodes get the usual round alone.
+    """
+
+    def prepare(self, scenario: Scenario) -> None:
+        _scanner(scenario)
+
+    def fewest_probes(self, scenario: Scenario) -> int:
+        return 3  # two complex pilots are met exactly by many positions and gains
+
+    def search_episodes(
+        self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
+    ) -> np.ndarray:
+        parts = np.array_split(episodes, -(-len(episodes) // _CHUNK_EPISODES))
+        return np.concatenate([_search(measurements[part]) for part in parts])
+
+
+@lru_cache(maxsize=2)
+def _scanner(scenario: Scenario) -> Scanner:
+    return Scanner(searchable_model(scenario, "ml"))
+
+
+def _search(measurements: Measurements) -> np.ndarray:
+    model = searchable_model(measurements.scenario, "ml")
+    scenario, scanner = model.scenario, _scanner(model.scenario)
+    probes, pilots = probes_of(model, measurements), measurements.pilots.astype(complex)
+    positions, misfits = np.zeros((len(pilots), 2)), np.full(len(pilots), np.inf)
+    noise_misfit = 2 * pilots.shape[1] + 20
+
+    def search(chosen: np.ndarray, scan: Callable[..., np.ndarray], cells: int) -> None:
+        rows = np.flatnonzero(chosen & ~(clean & (misfits < noise_misfit)))
+        if len(rows):
+            played = [probes[row] for row in rows]
+            found, misfit = refine(
+                scenario, played, pilots[rows], scan(played, pilots[rows], cells)
+            )
+            better = misfit < misfits[rows]
+            positions[rows[better]], misfits[rows[better]] = found[better], misfit[better]
+
+    ideal = scenario.scattered_share == scenario.failed_fraction == 0
+    clean = ideal & (np.mean(np.abs(pilots) ** 2, axis=1) > CLEAN_SNR)
+    scheduled = np.array([scanner.is_scheduled(each) for each in probes])
+    search(clean & scheduled, scanner.exact, QUICK_CELLS)
+    search(clean & ~scheduled, scanner.rough, QUICK_CELLS)
+    search(np.ones_like(clean), scanner.exact, USUAL_CELLS)
+    search(clean, scanner.exact, THOROUGH_CELLS)
+    return positions

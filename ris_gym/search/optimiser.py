@@ -1,0 +1,62 @@
+"""What the optimisers share: validated settings, and running as an estimator."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from ris_gym.costs import cost_type
+from ris_gym.estimators.point import PointEstimator
+from ris_gym.measurements import Measurements
+from ris_gym.randomness import EpisodeRandom
+from ris_gym.scenarios import Scenario
+from ris_gym.scenarios.base import Count, Frozen, Number
+from ris_gym.scenarios.loading import first_mistake
+from ris_gym.search.protocol import Draws, Search, run
+
+Size = Annotated[Count, Field(le=100_000)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Positive = Annotated[Number, Field(gt=0, le=1e7)]
+
+_CHUNK_EPISODES = 32
+"""Enough to spread NumPy's overhead, and few enough for the populations to stay in the cache."""
+
+
+class Optimiser(Frozen, PointEstimator):
+    """Minimises the scenario's cost: the paper's in a room, the likelihood's in the far field."""
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as failure:
+            raise first_mistake(type(self), failure, f"{type(self).__name__} setting") from None
+
+    @abstractmethod
+    def search(self, scenario: Scenario, draws: Draws) -> Search:
+        """The search, for all the episodes of `draws`."""
+
+    @abstractmethod
+    def within(self, steps: int, candidates: int) -> Self:
+        """These settings, run for as long as `steps` steps of `candidates` positions allow."""
+
+    def prepare(self, scenario: Scenario) -> None:
+        cost_type(scenario).prepare(scenario)
+
+    def fewest_probes(self, scenario: Scenario) -> int:
+        return cost_type(scenario).fewest_probes
+
+    def search_episodes(
+        self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
+    ) -> np.ndarray:
+        scenario, generators, found = measurements.scenario, rng.generators(), []
+        for start in range(0, len(episodes), _CHUNK_EPISODES):
+            part = episodes[start : start + _CHUNK_EPISODES]
+            search = self.search(scenario, Draws([generators[episode] for episode in part]))
+            found.append(run(search, cost_type(scenario)(measurements[part])).positions)
+        return np.concatenate(found)
+
+
+def rounds_within(steps: int, candidates: int, population: int) -> int:
+    """How often a population can be evaluated in `steps` steps; once at least."""
+    return max(1, steps // -(-population // candidates))
