@@ -55,6 +55,7 @@ __getattr__, __dir__ = lazy_names(
 for _name, _module in (
     ("ActiveSensing", "active_sensing"),
     ("ActiveSensingContinuous", "active_sensing"),
+    ("NLoSSolver", "solver"),
 ):
     gymnasium.register(
         f"ris_gym/{_name}-v0",

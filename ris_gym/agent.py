@@ -27,25 +27,31 @@ class Problem:
     max_bs_codewords: int | None = None
     transfer: bool = False
     """Whether the user allows an agent that was trained on another scenario."""
+    evaluations: int | None = None
+    """The budget of cost evaluations in the solver environment; None in the sensing ones."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """What an agent may know before it sets the surfaces. The batch runs in lockstep."""
+    """What an agent may know before it acts. The batch runs in lockstep."""
 
     t: int
-    """The number of pilots so far. 0 starts new episodes."""
+    """The number of steps so far. 0 starts new episodes."""
     observation: np.ndarray
     """(batch, size), float32."""
     measurements: Measurements
+    """The probes and pilots so far. Agents in the solver environment get None."""
     rng: EpisodeRandom
     """The agent's own randomness. Using it keeps results independent of the batch size."""
+    costs: np.ndarray | None = None
+    """In the solver environment, from t = 1 on: the last candidates' costs, (batch, candidates)."""
 
 
 class Agent(ABC):
-    """Chooses the probes. Subclass it and write `act`.
+    """Chooses the probes, or in the solver environment the positions.
 
-    The attributes below are read after `setup`, so either the class or `setup` may set them.
+    Subclass it and write `act`. The attributes below are read after `setup`, so either the class
+    or `setup` may set them.
     """
 
     problem: Problem

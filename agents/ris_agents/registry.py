@@ -17,6 +17,7 @@ from ris_gym.randomness import derive_key
 
 AgentLike = str | os.PathLike[str] | Agent | type[Agent]
 ENTRY_POINT_GROUP = "ris_gym.agents"
+_SCHEDULED = "ris_agents.scheduled:Scheduled"
 
 
 class Entry(NamedTuple):
@@ -26,6 +27,10 @@ class Entry(NamedTuple):
     """`module:callable`, which is called with `arguments`."""
     summary: str
     arguments: tuple[str, ...] = ()
+    solves: bool = False
+    """Whether it can play the solver environment."""
+    slow_in: tuple[str, ...] = ()
+    """The families of scenarios in which a leaderboard runs it only if it is named."""
 
 
 AGENTS = {
@@ -45,6 +50,23 @@ AGENTS = {
             "dnn-learned": "fixed learned probes, and a network that reads the position",
         }.items()
     },
+    "ml": Entry(_SCHEDULED, "the fixed schedule, then the estimator ml", ("ml",)),
+    **{
+        name: Entry(
+            _SCHEDULED,
+            f"the fixed schedule, then the estimator {name}; it also plays the solver",
+            (name,),
+            solves=True,
+            slow_in=("far-field",),
+        )
+        for name in ("pso", "ga", "guided-pso", "ga-pso", "gradient")
+    },
+    "random-search": Entry(
+        "ris_agents.solvers.baselines:RandomSearch", "solver only: uniform positions", solves=True
+    ),
+    "differential-evolution": Entry(
+        "ris_agents.solvers.baselines:DifferentialEvolution", "solver only: SciPy's", solves=True
+    ),
 }
 
 

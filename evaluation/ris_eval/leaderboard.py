@@ -17,7 +17,7 @@ from ris_eval.text import plain_markdown
 from ris_gym.errors import InputError, UnsupportedTask
 from ris_gym.storage import write_atomically
 
-DEFAULT_TASKS = ("siso",)
+DEFAULT_TASKS = ("siso", "room")
 DEFAULT_AGENTS = (*AGENTS, "genie")
 
 
@@ -32,6 +32,12 @@ class Board:
     @property
     def title(self) -> str:
         return caption(self.results[0]) if self.results else self.task.name
+
+
+def default_agents(task: Task) -> list[str]:
+    """Every built-in agent, but for those that would hold up this task's board."""
+    slow = [name for name, entry in AGENTS.items() if task.scenario.family in entry.slow_in]
+    return [name for name in DEFAULT_AGENTS if name not in slow]
 
 
 def check_agents(agents: Sequence[str]) -> None:
@@ -58,10 +64,12 @@ def output_folder(folder: Path | None) -> Path:
     return folder
 
 
-def run_board(task: Task, agents: Sequence[str], episodes: int, seed: int, folder: Path) -> Board:
-    """Evaluate `agents`, or else every built-in one that applies, saving each result at once."""
+def run_board(
+    task: Task, agents: Sequence[str], episodes: int | None, seed: int, folder: Path
+) -> Board:
+    """Evaluate `agents`, or else the default ones that apply, saving each result at once."""
     board = Board(task)
-    for agent in dict.fromkeys(agents or DEFAULT_AGENTS):
+    for agent in dict.fromkeys(agents or default_agents(task)):
         try:
             result = evaluate(agent, task, episodes, seed, progress=True)
         except (Exception, SystemExit) as error:  # one agent must not cost the others their rows

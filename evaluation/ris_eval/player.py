@@ -14,6 +14,7 @@ from ris_gym.envs.shells import BatchedEnv
 from ris_gym.errors import UnsupportedTask
 from ris_gym.estimators import Estimator, load_estimator
 from ris_gym.scenarios import Scenario
+from ris_gym.search import Optimiser
 
 UNQUANTISED_BITS = 8
 """What one phase is taken to cost on the control link when the scenario does not round it."""
@@ -53,7 +54,7 @@ class SensingPlayer:
         space = self._env.single_action_space
         agent.problem = replace(problem, codebook=codebook or shared, action_space=space)
 
-        self.estimator = chosen if isinstance(chosen, str) else getattr(chosen, "__name__", "own")
+        self.estimator = chosen if isinstance(chosen, str) else _describe(chosen)
         self.transferred_from = agent.transferred_from
         self.control_bits = control_bits(scenario, codebook) if agent.adaptive else 0
         if not agent.adaptive:
@@ -93,6 +94,13 @@ def control_bits(scenario: Scenario, codebook: Codebook | None) -> int:
     if codebook.bs is not None:
         bits += (len(codebook.bs) - 1).bit_length()
     return scenario.pilots * bits
+
+
+def _describe(estimator: Estimator) -> str:
+    """A function's name, or an optimiser with its settings."""
+    if isinstance(estimator, Optimiser):
+        return repr(estimator)
+    return getattr(estimator, "__name__", "own")
 
 
 def _own_codebook(agent: Agent, task: Task) -> Codebook:

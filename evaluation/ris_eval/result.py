@@ -10,7 +10,7 @@ import numpy as np
 from ris_gym.scenarios import Scenario
 
 FORMAT_VERSION = 1
-TRACKS = ("fixed schedule", "shared codebook", "own codebook", "codebook-free", "bound")
+TRACKS = ("fixed schedule", "shared codebook", "own codebook", "codebook-free", "solver", "bound")
 """Agents are ranked within these, because the codebook moves the error more than the policy."""
 
 

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ris_agents import AgentLike, load_agent
+from ris_agents import AGENTS, AgentLike, load_agent
 from ris_eval.genie import Genie
 from ris_eval.player import SensingPlayer
 from ris_eval.progress import progress_bar
 from ris_eval.result import Result
+from ris_eval.solver_player import SolverPlayer
 from ris_eval.tasks import Task, load_task
 from ris_gym.channels import SPLITS
 from ris_gym.codebooks import CodebookLike, load_codebook
-from ris_gym.errors import InputError, one_of, whole_number
+from ris_gym.errors import InputError, UnsupportedTask, one_of, whole_number
 from ris_gym.estimators import Estimator
-from ris_gym.scenarios import Scenario, ScenarioLike
+from ris_gym.scenarios import ScenarioLike
 
-DEFAULT_EPISODES = 10_000
 MAX_EPISODES = 100_000_000
 _BATCH_COEFFICIENTS = 2**21
+_SOLVER_BATCH = 32
 
 
 def evaluate(
@@ -40,8 +41,9 @@ def evaluate(
     progress: bool | None = None,
     **fields: Any,
 ) -> Result:
-    """Run an agent on the first `episodes` (default 10,000) of the stream `split`, `seed`.
+    """Run an agent on the first `episodes` of the stream `split`, `seed`.
 
+    The default is the task's number of episodes: 10,000 in the far field and 1,000 in the room.
     `scenario` and scenario `fields` stand in place of, or on top of, the task (default `siso`).
     `positions` (n, 2) pins the users: episode i takes row i mod n, and `episodes` defaults to n.
     `codebook` and `codebook_size` replace the shared codebook, and `estimator` the agent's.
@@ -53,17 +55,21 @@ def evaluate(
     seed, split = whole_number("the seed", seed, 0), one_of("split", split, SPLITS)
     pinned = None if positions is None else task.scenario.area.checked(positions).reshape(-1, 2)
     if episodes is None:
-        episodes = DEFAULT_EPISODES if pinned is None else len(pinned)
+        episodes = task.episodes if pinned is None else len(pinned)
     episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
     if pinned is not None and episodes < len(pinned):
         raise InputError(f"Expected at least one episode for each of the {len(pinned)} positions.")
-    batch = _batch_size(task.scenario) if batch_size is None else batch_size
+    batch = _batch_size(task) if batch_size is None else batch_size
     batch = whole_number("batch_size", batch, 1)
 
     name, truths, estimates = agent_name(agent), np.empty((episodes, 2)), np.empty((episodes, 2))
     with progress_bar(f"{name} on {task.name}", episodes, progress) as show:
-        player: Genie | SensingPlayer
-        if agent == "genie":
+        player: Genie | SensingPlayer | SolverPlayer
+        if task.evaluations is not None:
+            _check_solver(agent, task, estimator)
+            shared = load_codebook(codebook, task.scenario, codebook_size)
+            player = SolverPlayer(load_agent(agent), task, split, seed, shared, transfer)
+        elif agent == "genie":
             player = Genie(task.scenario, split, seed)
         else:
             shared = load_codebook(codebook, task.scenario, codebook_size)
@@ -104,7 +110,20 @@ def agent_name(agent: AgentLike) -> str:
     return (agent if isinstance(agent, type) else type(agent)).__name__
 
 
-def _batch_size(scenario: Scenario) -> int:
+def _check_solver(agent: AgentLike, task: Task, estimator: str | Estimator | None) -> None:
+    if estimator is not None:
+        raise InputError(f"Task {task.name!r} takes no estimator: its estimate is the best point.")
+    solvers = [name for name, entry in AGENTS.items() if entry.solves]
+    if agent in (*AGENTS, "genie") and agent not in solvers:
+        raise UnsupportedTask(
+            f"{agent} does not play task {task.name!r}. These do: {', '.join(solvers)}."
+        )
+
+
+def _batch_size(task: Task) -> int:
     """As many episodes as keep a batch's channels and probes within some tens of megabytes."""
+    if task.evaluations is not None:
+        return _SOLVER_BATCH
+    scenario = task.scenario
     each = (scenario.pilots + scenario.antennas) * scenario.surface_count * scenario.elements
     return min(1024, max(1, _BATCH_COEFFICIENTS // each))

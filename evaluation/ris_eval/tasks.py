@@ -17,10 +17,19 @@ class Task:
     max_codewords: int | None = None
     max_bs_codewords: int | None = None
     version: int = 0
+    episodes: int = 10_000
+    """How many episodes an evaluation runs unless it is told."""
+    evaluations: int | None = None
+    """If set, agents play the solver environment, with this budget."""
 
 
 def _task(name: str, summary: str, *limits: int, base: str | None = None, **fields: Any) -> Task:
     return Task(name, load_scenario(base or name, name=name, **fields), summary, *limits)
+
+
+def _room_task(name: str, summary: str, base: str = "room", **fields: Any) -> Task:
+    """The optimisers take a hundred times as long as the posterior, so there are fewer episodes."""
+    return replace(_task(name, summary, 256, base=base, **fields), episodes=1000)
 
 
 TASKS = {
@@ -50,6 +59,11 @@ TASKS = {
             power_dbm=25,
             random_phase=True,
         ),
+        _room_task("room", "the near field: 100 tiles on two walls, 32 pilots"),
+        _room_task("room-multipath", "room with a Rician factor of 10", "room-multipath"),
+        _room_task("room-noisy", "room at −55 dBm", power_dbm=-55),
+        _room_task("room-8", "room with 8 pilots", pilots=8),
+        replace(_room_task("solver", "searching room's cost in 24,000 tries"), evaluations=24_000),
     )
 }
 

@@ -12,11 +12,15 @@ from ris_gym.errors import InputError
 
 
 def run(
-    tasks: Annotated[list[str] | None, Option("--task", help="May be repeated.")] = None,
-    agents: Annotated[
-        list[str] | None, Option("--agent", help="May be repeated; default all that apply.")
+    tasks: Annotated[
+        list[str] | None, Option("--task", help="May be repeated; default siso and room.")
     ] = None,
-    episodes: options.Episodes = 10_000,
+    agents: Annotated[
+        list[str] | None, Option("--agent", help="May be repeated; default all that suit the task.")
+    ] = None,
+    episodes: Annotated[
+        int | None, Option(min=1, max=100_000_000, help="Default: each task's own number.")
+    ] = None,
     seed: options.Seed = 0,
     out: Annotated[Path | None, Option(help="Default: a new folder in leaderboards/.")] = None,
 ) -> None:

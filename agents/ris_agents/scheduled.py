@@ -1,0 +1,41 @@
+"""The agents that are named after an estimator."""
+
+import numpy as np
+
+from ris_agents.solvers.searching import SearchAgent
+from ris_gym.agent import Agent, Problem, Step
+from ris_gym.envs.schedule import FixedSchedule
+from ris_gym.errors import UnsupportedTask
+from ris_gym.estimators import Estimator
+from ris_gym.estimators.registry import find_estimator
+from ris_gym.search import Optimiser
+
+
+class Scheduled(Agent):
+    """Plays the fixed schedule, and leaves the rest to an estimator.
+
+    The solver environment has played that schedule already, so there the estimator, which must be
+    an optimiser, proposes the positions.
+    """
+
+    adaptive = False
+
+    def __init__(self, estimator: str | Estimator) -> None:
+        self._given = estimator
+
+    def setup(self, problem: Problem) -> None:
+        self._solver: SearchAgent | None = None
+        self.estimator = None
+        if problem.evaluations is None:
+            self.estimator = self._given
+            self._actions = FixedSchedule(problem.scenario, problem.codebook).actions
+        elif isinstance(optimiser := find_estimator(self._given), Optimiser):
+            self._solver = SearchAgent(optimiser)
+            self._solver.setup(problem)
+        else:
+            raise UnsupportedTask("This estimator needs the pilots, and the solver gives costs.")
+
+    def act(self, step: Step) -> np.ndarray:
+        if self._solver is not None:
+            return self._solver.act(step)
+        return np.tile(self._actions[step.t], (len(step.observation), 1))
