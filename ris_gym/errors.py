@@ -16,8 +16,9 @@ class UnsupportedTask(InputError):
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name outside `known`, with the nearest valid one."""
     names = list(known)
-    nearest = get_close_matches(str(name).lower(), names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    lowered = {each.lower(): each for each in names}
+    nearest = get_close_matches(str(name).lower(), lowered, n=1)
+    hint = f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Expected one of: {', '.join(names)}.")
 
 

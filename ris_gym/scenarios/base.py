@@ -5,7 +5,7 @@ from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, model_validator
 
 from ris_gym.errors import InputError
 
@@ -30,9 +30,7 @@ Point = tuple[Metres, Metres, Metres]
 class Frozen(BaseModel):
     """An immutable, hashable record that refuses unknown fields."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Area(Frozen):
@@ -158,6 +156,10 @@ class Scenario(Frozen):
         labels = {"name", "error_scale_m"}
         mine, theirs = self.model_dump(exclude=labels), other.model_dump(exclude=labels)
         return [field for field in mine if mine[field] != theirs.get(field)]
+
+    @field_serializer("rician_factor", when_used="json")
+    def _infinity_as_text(self, value: float) -> float | str:
+        return "inf" if math.isinf(value) else value
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

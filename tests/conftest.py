@@ -1,0 +1,52 @@
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import ris_gym  # noqa: F401
+from ris_eval.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+FAR_FIELD = ("siso", "siso-halfwave", "miso-1ris", "miso-2ris", "miso-3ris")
+DISCRETE, CONTINUOUS = "ris_gym/ActiveSensing-v0", "ris_gym/ActiveSensingContinuous-v0"
+
+
+def random_probes(scenario, seed=0):
+    """One schedule of random phases: ris (T, K, N) and bs (T, M)."""
+    generator = np.random.default_rng(seed)
+    shapes = ((scenario.surface_count, scenario.elements), (scenario.antennas,))
+    return [np.exp(2j * np.pi * generator.random((scenario.pilots, *shape))) for shape in shapes]
+
+
+def play(count, shared=False, repeat=False, **options):
+    """The measurements and positions of random play, with one schedule for all if `shared`."""
+    env = gym.make_vec(DISCRETE, count, estimator=None, split="validation", **options)
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    for t in range(env.scenario.pilots):
+        if t == 0 or not repeat:
+            action = env.action_space.sample()
+        info = env.step(np.tile(action[0], (count, 1)) if shared else action)[-1]
+    return env.measurements, info["position"]
+
+
+def rms(offsets):
+    return np.sqrt(np.mean(np.sum(offsets**2, axis=-1)))
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs `ris-gym` in a scratch folder, and gives its status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ris-gym", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return run
