@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from ris_gym.channels.geometry import ray
 from ris_gym.channels.moments import RELATIVE_FLOOR
@@ -32,10 +33,14 @@ COLUMN, ROW, DEPTH, MASS, CEILING, CHANGE = range(6)
 """A cell's entries: its place at its depth, its log mass, the most that this could be, and the
 squared change of z across the cell."""
 
-compiled: Any = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"}
-)
-_ray = compiled(ray)
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+}
+entry_point: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
+compiled: Any = register_jitable(_nrt=False, **_OPTIONS)
+"""For functions that allocate nothing, and so can skip counting references to their arrays."""
+compiled(ray)
 
 
 class Grid(NamedTuple):
@@ -72,6 +77,7 @@ class Evidence(NamedTuple):
 
 class _Work(NamedTuple):
     geometry: np.ndarray
+    one_cell: np.ndarray
     residual: np.ndarray
     """Rows of z. With a random phase, the second half holds the pilots, and the first −mean."""
     factor: np.ndarray
@@ -88,13 +94,13 @@ def _geometry(grid: Grid, column: int, row: int, depth: int, out: np.ndarray) ->
     y = grid.area[1] + (row + 0.5) * grid.area[3] / (1 << depth)
     for link in range(len(grid.arrays)):
         terms = grid.arrays[link]
-        amplitude, across, up = _ray(x - terms[0], y - terms[1], grid.area[4] - terms[2], terms)
+        amplitude, across, up = ray(x - terms[0], y - terms[1], grid.area[4] - terms[2], terms)
         out[link, 0] = amplitude
         out[link, 1], out[link, 2] = math.cos(across), math.sin(across)
         out[link, 3], out[link, 4] = math.cos(up), math.sin(up)
 
 
-@compiled
+@entry_point
 def tabulate(grid: Grid, depths: int) -> np.ndarray:
     """`Grid.table` for the first `depths` depths."""
     table = np.empty((grid.columns * grid.rows * (4**depths - 1) // 3, len(grid.arrays), 5))
@@ -110,7 +116,7 @@ def tabulate(grid: Grid, depths: int) -> np.ndarray:
 @compiled
 def _place_children(grid: Grid, work: _Work, first: int, count: int, depth: int) -> None:
     """Fill the lanes with the children of `count` parents, repeating the last parent."""
-    table, geometry, spare = grid.table, work.geometry, np.empty(grid.table.shape[1:])
+    table, geometry, spare = grid.table, work.geometry, work.one_cell
     start = grid.columns * grid.rows * ((1 << 2 * min(depth, 16)) - 1) // 3
     for lane in range(LANES):
         child, quad = divmod(lane, QUADS)
@@ -121,13 +127,13 @@ def _place_children(grid: Grid, work: _Work, first: int, count: int, depth: int)
             index = start + column * (grid.rows << depth) + row
             for link in range(len(spare)):
                 for part in range(5):
-                    geometry[link, part, lane] = table[index, link, part]
+                    geometry[link, part * LANES + lane] = table[index, link, part]
         else:
             if quad < count:
                 _geometry(grid, column, row, depth, spare)
             for link in range(len(spare)):
                 for part in range(5):
-                    geometry[link, part, lane] = spare[link, part]
+                    geometry[link, part * LANES + lane] = spare[link, part]
 
 
 @compiled
@@ -137,11 +143,16 @@ def _subtract_mean(grid: Grid, weights: np.ndarray, work: _Work) -> None:
     across, up, scale, total = 0, 2 * LANES, 4 * LANES, 6 * LANES
     for link in range(len(grid.shapes)):
         rows, columns, start = grid.shapes[link, 0], grid.shapes[link, 1], grid.shapes[link, 2]
-        for part in range(4):
-            for lane in range(LANES):
-                s[part * LANES + lane] = work.geometry[link, part + 1, lane]
+        for lane in range(4 * LANES):
+            s[lane] = work.geometry[link, LANES + lane]
         for lane in range(LANES):
-            _put(s, scale + lane, complex(work.geometry[link, 0, lane]))
+            _put(s, scale + lane, complex(work.geometry[link, lane]))
+        if rows * columns == 1:
+            for t in range(len(weights)):
+                out, weight = residual[t], weights[t, start]
+                for lane in range(LANES):
+                    _put(out, lane, _get(out, lane) - weight * _get(s, scale + lane))
+            continue
         for block in range(0, columns, 8):
             for t in range(len(weights)):
                 for lane in range(2 * LANES):
@@ -197,7 +208,7 @@ def _covariance(scatter: np.ndarray, work: _Work) -> None:
             for link in range(len(scatter)):
                 entry = scatter[link, t, u] * (1 + RELATIVE_FLOOR * (t == u))
                 for lane in range(LANES):
-                    gain = work.geometry[link, 0, lane] ** 2
+                    gain = work.geometry[link, lane] ** 2
                     out[lane] += gain * entry.real
                     out[lane + LANES] += gain * entry.imag
 
@@ -260,12 +271,13 @@ def _whiten_diagonal(scatter: np.ndarray, sides: int, work: _Work) -> None:
     s, pilots = work.scratch, scatter.shape[1]
     unknown, learned = LANES, 2 * LANES
     for lane in range(LANES):
-        s[unknown + lane] = work.geometry[0, 0, lane] ** 2
-    s[learned : learned + 4 * LANES] = 0.0
+        s[unknown + lane] = work.geometry[0, lane] ** 2
+    for lane in range(4 * LANES):
+        s[learned + lane] = 0.0
     for t in range(pilots):
         column, spread = scatter[0, t, 0], scatter[1, t, 0].real
         for lane in range(LANES):
-            own = 1 + spread * work.geometry[1, 0, lane] ** 2
+            own = 1 + spread * work.geometry[1, lane] ** 2
             s[lane] = own + s[unknown + lane] * _power(column)
             s[6 * LANES + lane] = s[unknown + lane] / s[lane]
             s[7 * LANES + lane] = 1 / math.sqrt(s[lane])
@@ -322,7 +334,7 @@ def _link_residuals(grid: Grid, links: np.ndarray, shares: np.ndarray, work: _Wo
     s, direct, spread = work.scratch, shares[0].real, 1 / shares[1].real
     for link in range(len(grid.shapes)):
         rows, columns, start = grid.shapes[link, 0], grid.shapes[link, 1], grid.shapes[link, 2]
-        geometry = work.geometry[link].reshape(-1)
+        geometry = work.geometry[link]
         for lane in range(LANES):
             work.offset[lane] -= 2 * rows * columns * math.log(geometry[lane])
             _put(s, lane, complex(direct))
@@ -343,12 +355,15 @@ def _likelihood(grid: Grid, evidence: Evidence, episode: int, work: _Work) -> in
     """Fill z and the offset for the cells in the lanes, and return the length of z."""
     weights, scatter = evidence.weights[episode], evidence.scatter[episode]
     pilots, count = evidence.pilots[episode], evidence.pilots.shape[1]
-    work.offset[:] = 0.0
+    for lane in range(LANES):
+        work.offset[lane] = 0.0
     if evidence.kind == LINKS:
         _link_residuals(grid, weights[0], pilots, work)
         return weights.shape[1]
     sides = 2 if evidence.random_phase else 1
-    work.residual[:count] = 0.0
+    for t in range(count):
+        for lane in range(2 * LANES):
+            work.residual[t, lane] = 0.0
     if evidence.kind != POWER:
         for t in range(count):
             out = work.residual[(sides - 1) * count + t]
@@ -363,7 +378,8 @@ def _likelihood(grid: Grid, evidence: Evidence, episode: int, work: _Work) -> in
             _to_moduli(pilots, work)
         _whiten(count, sides, work)
     if evidence.kind == POWER:
-        work.offset[:] *= 0.5
+        for lane in range(LANES):
+            work.offset[lane] *= 0.5
     if evidence.random_phase:
         _remove_phase(count, work)
     return count
@@ -372,10 +388,11 @@ def _likelihood(grid: Grid, evidence: Evidence, episode: int, work: _Work) -> in
 @compiled
 def _sum_slopes(length: int, work: _Work) -> None:
     """Into `scratch`: each lane's ‖z‖², z·J_x and z·J_y, then each quad's JᵀJ and twist."""
-    s, z = work.scratch, work.residual.reshape(-1)
-    s[: 4 * LANES] = 0.0
+    s = work.scratch
+    for lane in range(4 * LANES):
+        s[lane] = 0.0
     for line in range(2 * length):
-        lanes = z[line * LANES :]
+        lanes = work.residual[line // 2, line % 2 * LANES :]
         for quad in range(QUADS):
             z0, z1 = lanes[quad], lanes[quad + QUADS]
             z2, z3 = lanes[quad + 2 * QUADS], lanes[quad + 3 * QUADS]
@@ -464,7 +481,7 @@ def _refine(grid: Grid, evidence: Evidence, episode: int, sharpness: float, work
     return stored
 
 
-@compiled
+@entry_point
 def leaves(
     grid: Grid, evidence: Evidence, sharpness: float, spare_cells: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -478,7 +495,8 @@ def leaves(
     capacity = grid.columns * grid.rows + spare_cells
     triangle = 0 if evidence.kind == DIAGONAL else pilots * (pilots + 1) // 2
     work = _Work(
-        np.empty((len(grid.arrays), 5, LANES)),
+        np.empty((len(grid.arrays), 5 * LANES)),
+        np.empty((len(grid.arrays), 5)),
         np.empty((length, 2 * LANES)),
         np.empty((triangle, 2 * LANES)),
         np.empty(LANES),
@@ -486,7 +504,7 @@ def leaves(
         np.empty((capacity, 6)),
         np.empty((capacity // 4, 2), np.int64),
     )
-    out, counts = np.empty((256 * episodes, 5)), np.empty(episodes, np.int64)
+    out, counts = np.empty((128 * episodes, 5)), np.empty(episodes, np.int64)
     cells, used = work.cells, 0
     for episode in range(episodes):
         stored = _refine(grid, evidence, episode, sharpness, work)
@@ -496,7 +514,7 @@ def leaves(
             out = larger
         peak, total, start = cells[:stored, MASS].max(), 0.0, used
         for cell in range(stored):
-            if cells[cell, MASS] - peak > -16:
+            if cells[cell, MASS] - peak > -12:
                 share = 1 / (1 << int(cells[cell, DEPTH]))
                 out[used, 2], out[used, 3] = grid.area[2] * share, grid.area[3] * share
                 out[used, 0] = grid.area[0] + (cells[cell, COLUMN] + 0.5) * out[used, 2]

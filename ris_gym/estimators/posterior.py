@@ -18,8 +18,8 @@ from ris_gym.measurements import Measurements
 from ris_gym.randomness import EpisodeRandom
 from ris_gym.scenarios import Scenario
 
-COARSE = 2.0
-"""Cells up to two posterior standard deviations wide, which is enough for the mean."""
+COARSE = 3.0
+"""Cells up to 2.5 posterior standard deviations wide, which is enough for the mean."""
 FINE = 0.1
 """Cells up to 0.45 standard deviations wide, for covariances and regions."""
 
@@ -41,15 +41,15 @@ class Posterior:
     @cached_property
     def mean(self) -> np.ndarray:
         """(batch, 2), in metres."""
-        return self._expect(self.cells[:, :2])
+        return self._expect(*self.cells.T[:2])
 
     @cached_property
     def covariance(self) -> np.ndarray:
         """(batch, 2, 2), in square metres."""
         x, y = (self.cells[:, :2] - np.repeat(self.mean, self.counts, axis=0)).T
         width, height = self.cells[:, 2:4].T
-        entries = np.column_stack([x * x + width**2 / 12, x * y, y * y + height**2 / 12])
-        return self._expect(entries)[:, [[0, 1], [1, 2]]]
+        entries = self._expect(x * x + width**2 / 12, x * y, y * y + height**2 / 12)
+        return entries[:, [[0, 1], [1, 2]]]
 
     def credible_level(self, positions: np.ndarray) -> np.ndarray:
         """The probability of the smallest highest-density region that holds each position.
@@ -62,14 +62,14 @@ class Posterior:
         holds = (offsets <= self.cells[:, 2:4] / 2).all(axis=1)
         density = self.cells[:, 4] / (self.cells[:, 2] * self.cells[:, 3])
         own = np.repeat(np.maximum.reduceat(density * holds, self._starts), self.counts)
-        return self._expect((np.sign(density - own)[:, None] + 1) / 2)[:, 0]
+        return self._expect((np.sign(density - own) + 1) / 2)[:, 0]
 
     @cached_property
     def _starts(self) -> np.ndarray:
         return np.cumsum(self.counts) - self.counts
 
-    def _expect(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values * self.cells[:, 4:], self._starts)
+    def _expect(self, *quantities: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.array(quantities) * self.cells[:, 4], self._starts, axis=1).T
 
 
 def posterior(measurements: Measurements) -> Posterior:
