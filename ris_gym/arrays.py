@@ -24,7 +24,9 @@ def matvec(matrix: Array, vector: Array) -> Array:
     """(..., M, N) times (..., N), with nothing conjugated."""
     if isinstance(matrix, np.ndarray):
         return np.matvec(matrix, vector)
-    return (matrix * vector[..., None, :]).sum(-1)
+    from ris_gym import torch_matvec
+
+    return torch_matvec.matvec(matrix, vector)
 
 
 def constant(values: np.ndarray, like: Array) -> Array:

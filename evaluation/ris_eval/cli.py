@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ris_eval.commands import evaluate, leaderboard, listing
+from ris_eval.commands import evaluate, export_codebook, leaderboard, listing, train
 from ris_gym.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 app.command("list")(listing.run)
 app.command("evaluate")(evaluate.run)
 app.command("leaderboard")(leaderboard.run)
+app.command("train")(train.run)
+app.command("export-codebook")(export_codebook.run)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from ris_gym.arrays import Array, constant
+from ris_gym.channels.fisher import gaussian_information
 from ris_gym.channels.geometry import PlanarArray
 from ris_gym.channels.model import ChannelModel
 from ris_gym.channels.moments import PilotMoments
@@ -112,7 +113,7 @@ class FarFieldModel(ChannelModel):
     def fisher_information(
         self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray
     ) -> np.ndarray:
-        return self.moments(ris, bs).fisher_information(positions)
+        return gaussian_information(self.scenario, self.moments(ris, bs).at, positions, 1e-4)
 
     def _amplitudes(self, positions: np.ndarray) -> np.ndarray:
         """The amplitude, over σ, of one path through each link, (..., 1 + K)."""

@@ -13,7 +13,7 @@ from ris_gym.scenarios import Scenario
 
 SPLITS = ("train", "validation", "test")
 
-_CHUNK_DRAWS = 2**15
+_CHUNK_DRAWS = 2**16
 """Channels are computed in chunks of about this many coefficients, which fit the CPU's cache."""
 
 
@@ -37,7 +37,8 @@ class EpisodeStream:
         self.model = channel_model(scenario)
         self._name = (one_of("split", split, SPLITS), whole_number("the seed", seed, 0))
         self._tapes: dict[str, Tape] = {}
-        self.chunk = max(1, _CHUNK_DRAWS // max(self.model.fading_size, scenario.elements))
+        size = scenario.antennas * scenario.surface_count * scenario.elements
+        self.chunk = min(256, max(1, _CHUNK_DRAWS // size))
         """How many episodes it is most efficient to draw at once."""
 
     def positions(self, first: int, count: int) -> np.ndarray:

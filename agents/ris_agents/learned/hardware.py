@@ -1,0 +1,34 @@
+"""Choosing the device and the precision of training."""
+
+import torch
+
+from ris_gym.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is CUDA when present, and otherwise the CPU."""
+    present = ["cpu"]
+    if torch.cuda.is_available():
+        present += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name == "auto":
+        name = "cuda" if "cuda" in present else "cpu"
+    if name not in present:
+        raise InputError(
+            f"The device {name!r} is not available. Expected one of: auto, {', '.join(present)}."
+        )
+    return torch.device(name)
+
+
+def matrix_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 on CPUs that have instructions for it, where it is up to four times as fast."""
+    has = torch.cpu.get_capabilities()
+    fast = device.type == "cpu" and (has.get("avx512_bf16") or has.get("amx_bf16"))
+    return torch.bfloat16 if fast else torch.float32
+
+
+def describe_hardware(device: torch.device) -> str:
+    """For a checkpoint's provenance."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    precision = str(matrix_precision(device)).removeprefix("torch.")
+    return f"CPU, threads: {torch.get_num_threads()}, matrix products in {precision}"

@@ -1,0 +1,129 @@
+"""The parts that the adaptive and the fixed networks share."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ris_agents.learned.recipe import Recipe
+from ris_gym.channels import channel_model
+from ris_gym.scenarios import Scenario
+
+ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
+
+
+def perceptron(inputs: int, width: int, layers: int, activation: str) -> nn.Sequential:
+    """Hidden layers, each followed by its activation."""
+    stack: list[nn.Module] = []
+    for size in [inputs] + [width] * (layers - 1):
+        stack += [nn.Linear(size, width), ACTIVATIONS[activation]()]
+    return nn.Sequential(*stack)
+
+
+def unit_modulus(real: Tensor, imaginary: Tensor) -> Tensor:
+    """Eq. 11: each complex entry over its own modulus."""
+    scale = torch.rsqrt(real * real + imaginary * imaginary + 1e-12)
+    return torch.complex(real * scale, imaginary * scale)
+
+
+def probe_size(scenario: Scenario) -> int:
+    """The length of a probe: every surface's coefficients, then the BS's if it has several."""
+    antennas = scenario.antennas if scenario.antennas > 1 else 0
+    return scenario.surface_count * scenario.elements + antennas
+
+
+class ExactLinear(nn.Linear):
+    """A layer that stays in float32: pilots and positions need more digits than bfloat16 has."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.float())
+
+
+class PilotFeatures(nn.Module):
+    """Turns the latest pilot into inputs of order one.
+
+    The direct link can dwarf the surfaces' share of a pilot, and it cancels in differences. So
+    the rich features also hold the change from the previous pilot and from the first.
+    """
+
+    scale: Tensor
+
+    def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
+        super().__init__()
+        self._rich = recipe.features == "rich"
+        self._derotate = self._rich and scenario.random_phase
+        self.size = 21 if self._rich else 2
+        self.register_buffer("scale", torch.tensor(channel_model(scenario).pilot_scale).float())
+
+    def forward(self, pilots: list[Tensor]) -> Tensor:
+        """(batch, size), from the pilots so far."""
+        latest = pilots[-1]
+        earlier = [pilots[-2], pilots[0]] if len(pilots) > 1 else [torch.zeros_like(latest), latest]
+        values = torch.stack([latest, *earlier])
+        if not values.is_complex():
+            values = (values + 1e-6).sqrt() + 0j
+        elif self._derotate:
+            values = values * unit_modulus(values[2].real, -values[2].imag)
+        parts = torch.stack([values.real, values.imag]) / self.scale
+        if not self._rich:
+            return parts[:, 0].T
+        parts = torch.cat([parts[:, :1], parts[:, :1] - parts[:, 1:]], dim=1)
+        inverse = torch.rsqrt(parts.square().sum(0, keepdim=True) + 1e-3)
+        level = torch.log1p(4 / inverse)
+        forms = [
+            parts,
+            parts * (inverse * level),
+            parts * (inverse / (1 + inverse / 10)),
+            level - 1.5,
+        ]
+        return torch.cat(forms).flatten(0, 1).T
+
+
+class PositionHead(nn.Module):
+    """ℓ_p of eq. 16, in metres."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, inputs: int, scenario: Scenario, recipe: Recipe) -> None:
+        super().__init__()
+        width = recipe.position_width
+        self.hidden = perceptron(inputs, width, recipe.position_layers, recipe.activation)
+        self.output = ExactLinear(width, 2)
+        self.register_buffer("centre", torch.tensor(scenario.area.centre).float())
+        self.register_buffer("spread", torch.tensor(scenario.area.guess_rmse_m))
+
+    def forward(self, state: Tensor) -> Tensor:
+        return self.centre + self.spread * self.output(self.hidden(state))
+
+
+class Steering(nn.Module):
+    """A beam at the area's centre, which a few numbers point elsewhere.
+
+    Each array takes a phase slope along its rows and along its columns, and a common phase.
+    A network would need many layers to learn these ramps element by element.
+    """
+
+    centre: Tensor
+    ramps: Tensor
+
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__()
+        ris, bs = channel_model(scenario).aim(scenario.area.centre)
+        shapes = [scenario.surface_shape] * scenario.surface_count
+        shapes += [(1, scenario.antennas)] * (scenario.antennas > 1)
+        blocks = []
+        for shape in shapes:
+            places = np.indices(shape).reshape(2, -1)
+            ramps = np.vstack(
+                [places - places.mean(axis=1, keepdims=True), np.ones(places.shape[1])]
+            )
+            blocks.append(torch.tensor(ramps / 2).float())
+        phases = np.angle(np.concatenate([ris.ravel(), bs]))[: probe_size(scenario)]
+        self.register_buffer("centre", torch.tensor(phases).float())
+        self.register_buffer("ramps", torch.block_diag(*blocks), persistent=False)
+
+    def forward(self, slopes: Tensor) -> Tensor:
+        """The beam's phases (batch, probe size)."""
+        with torch.autocast(slopes.device.type, enabled=False):
+            return torch.addmm(self.centre, slopes, self.ramps)

@@ -1,0 +1,162 @@
+"""The networks: one that adapts its probes to the pilots, and one that plays a fixed schedule."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ris_agents.learned.layers import (
+    ExactLinear,
+    PilotFeatures,
+    PositionHead,
+    Steering,
+    perceptron,
+    probe_size,
+    unit_modulus,
+)
+from ris_agents.learned.recipe import Recipe
+from ris_gym.arrays import phasor
+from ris_gym.scenarios import Scenario
+
+
+class State(NamedTuple):
+    """Before the first pilot the tensors have one row, which all episodes share."""
+
+    pilots: list[Tensor]
+    hidden: Tensor
+    """What the sensing head reads: s in eq. 12."""
+    memory: Tensor
+    """c in eq. 12."""
+
+
+class Network(nn.Module, ABC):
+    """Proposes probes, absorbs pilots, and at the end says where the user is."""
+
+    @abstractmethod
+    def start(self) -> State:
+        """The state before any pilot."""
+
+    @abstractmethod
+    def propose(self, state: State) -> Tensor:
+        """The next probe, complex (batch or 1, probe size), before any quantisation."""
+
+    @abstractmethod
+    def update(self, state: State, pilot: Tensor) -> State:
+        """The state after `pilot` (batch,) was heard."""
+
+    @abstractmethod
+    def locate(self, state: State) -> Tensor:
+        """The position (batch, 2) after the last pilot."""
+
+
+class LstmCell(nn.Module):
+    """Eq. 12. The position head reads its cell state."""
+
+    def __init__(self, features: int, size: int) -> None:
+        super().__init__()
+        self.from_pilot = ExactLinear(features, 4 * size)
+        self.from_state = nn.Linear(size, 4 * size, bias=False)
+
+    def forward(self, features: Tensor, state: State) -> tuple[Tensor, Tensor]:
+        gates = self.from_pilot(features) + self.from_state(state.hidden)
+        write, keep, candidate, show = gates.chunk(4, dim=-1)
+        memory = keep.sigmoid() * state.memory + write.sigmoid() * candidate.tanh()
+        return show.sigmoid() * memory.tanh(), memory
+
+
+class GatedCell(nn.Module):
+    """Adds a gated product of the pilot and the state to a memory, which it then normalises.
+
+    A pilot means something only together with the probe, which the state determines. This cell
+    multiplies the two directly, and learns faster than an LSTM.
+    """
+
+    def __init__(self, features: int, size: int, pilots: int) -> None:
+        super().__init__()
+        self.from_pilot = ExactLinear(features, size)
+        self.from_step = nn.Parameter(torch.zeros(pilots, size))
+        self.mix = nn.Linear(2 * size, 2 * size)
+        self.write = nn.Linear(size, size)
+
+    def forward(self, features: Tensor, state: State) -> tuple[Tensor, Tensor]:
+        step = self.from_step[min(len(state.pilots), len(self.from_step) - 1)]
+        heard = functional.silu(self.from_pilot(features) + step)
+        gate, value = self.mix(torch.cat([heard, state.hidden.expand_as(heard)], -1)).chunk(2, -1)
+        memory = state.memory + self.write(functional.silu(gate) * value)
+        return memory * torch.rsqrt(memory.square().mean(-1, keepdim=True) + 1e-6), memory
+
+
+class AdaptiveNetwork(Network):
+    """The recurrent state, sensing head (eq. 13) and position head of `vqc` and `lstm`."""
+
+    def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
+        super().__init__()
+        size, width = recipe.state_size, recipe.sensing_width
+        self._size, self._lstm = probe_size(scenario), recipe.cell == "lstm"
+        self.features = PilotFeatures(scenario, recipe)
+        self.initial = nn.Parameter(0.1 * torch.randn(2, size))
+        self.cell = (
+            LstmCell(self.features.size, size)
+            if self._lstm
+            else GatedCell(self.features.size, size, scenario.pilots)
+        )
+        self.steering = Steering(scenario) if recipe.steering else None
+        self._slopes = len(self.steering.ramps) if self.steering else 0
+        self.sensing = perceptron(size, width, recipe.sensing_layers, recipe.activation)
+        self.probe = nn.Linear(width, 2 * self._size + self._slopes)
+        self.position = PositionHead(size, scenario, recipe)
+        if self.steering:  # start near the beam, but with every element a little off it
+            with torch.no_grad():
+                self.probe.weight *= 0.3
+                self.probe.bias.normal_(0, 0.3)[2 * self._size :] = 0
+                self.probe.bias[: self._size] += 0.5
+
+    def start(self) -> State:
+        return State([], self.initial[:1], self.initial[1:])
+
+    def propose(self, state: State) -> Tensor:
+        outputs = self.probe(self.sensing(state.hidden)).float()
+        real, imaginary, slopes = outputs.split([self._size, self._size, self._slopes], dim=-1)
+        probe = unit_modulus(real, imaginary)
+        return probe * phasor(self.steering(slopes)) if self.steering else probe
+
+    def update(self, state: State, pilot: Tensor) -> State:
+        pilots = [*state.pilots, pilot]
+        return State(pilots, *self.cell(self.features(pilots), state))
+
+    def locate(self, state: State) -> Tensor:
+        return self.position(state.memory if self._lstm else state.hidden)
+
+
+class FixedNetwork(Network):
+    """T probes, random or learned, and a perceptron on all the pilots."""
+
+    def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
+        super().__init__()
+        learned = recipe.agent == "dnn-learned"
+        self.features = PilotFeatures(scenario, recipe)
+        schedule = torch.randn(scenario.pilots, 2, probe_size(scenario))
+        if learned and recipe.steering:
+            beam = phasor(Steering(scenario).centre)
+            schedule = 0.3 * (schedule + torch.stack([beam.real, beam.imag]))
+        self.schedule = nn.Parameter(schedule, requires_grad=learned)
+        inputs = scenario.pilots * self.features.size
+        self.position = PositionHead(inputs, scenario, recipe)
+        self.position.hidden[0] = ExactLinear(inputs, recipe.position_width)
+
+    def start(self) -> State:
+        nothing = self.schedule.new_empty(1, 0)
+        return State([], nothing, nothing)
+
+    def propose(self, state: State) -> Tensor:
+        return unit_modulus(*self.schedule[len(state.pilots)])[None]
+
+    def update(self, state: State, pilot: Tensor) -> State:
+        pilots = [*state.pilots, pilot]
+        memory = torch.cat([state.memory.expand(len(pilot), -1), self.features(pilots)], dim=-1)
+        return State(pilots, state.hidden, memory)
+
+    def locate(self, state: State) -> Tensor:
+        return self.position(state.memory)

@@ -1,0 +1,110 @@
+"""A learned codebook: nearest-codeword search, its gradient, and its loss."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_SCORES_AT_ONCE = 2**20
+_GROUPS = 40
+_LLOYD_ROUNDS = 6
+
+
+class Quantised(NamedTuple):
+    """The choice for each proposal θ̃ (..., size)."""
+
+    probe: Tensor
+    """θ̃ + SG(θ − θ̃): the codeword θ in value, and θ̃ in gradient (eqs. 17 and 18)."""
+    proposal: Tensor
+    indices: Tensor
+
+
+class Quantiser(nn.Module):
+    """Holds `count` codewords as (real, imaginary) pairs, each pair of modulus 1."""
+
+    def __init__(self, count: int, size: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.randn(count, size, 2))
+        self.normalise()
+
+    @property
+    def codewords(self) -> Tensor:
+        return torch.view_as_complex(self.table)
+
+    @torch.no_grad()
+    def normalise(self) -> None:
+        """Put every entry back on the unit circle (eq. 11), after an optimiser step."""
+        real, imaginary = self.table.unbind(-1)
+        scale = (real * real).addcmul_(imaginary, imaginary).add_(1e-24).rsqrt_()
+        real.mul_(scale)
+        imaginary.mul_(scale)
+
+    def forward(self, proposal: Tensor) -> Quantised:
+        indices = self.nearest(proposal)
+        probe = self._rows(indices).detach() + (proposal - proposal.detach())
+        return Quantised(probe, proposal, indices)
+
+    def losses(self, choices: Sequence[Quantised]) -> dict[str, Tensor]:
+        """The two terms of eq. 20 or 21, summed over `choices` and averaged over the batch.
+
+        ‖SG(θ̃) − θ‖² moves only the codebook, and ‖θ̃ − SG(θ)‖² only the network.
+        """
+        batch = max(len(choice.indices) for choice in choices)
+        proposals = torch.cat([c.proposal.expand(batch, *c.proposal.shape[1:]) for c in choices])
+        chosen = self._rows(
+            torch.cat([c.indices.expand(batch, *c.indices.shape[1:]) for c in choices])
+        )
+        return {
+            "codeword": _squared_distance(proposals.detach(), chosen).sum() / batch,
+            "commitment": _squared_distance(proposals, chosen.detach()).sum() / batch,
+        }
+
+    def _rows(self, indices: Tensor) -> Tensor:
+        rows = functional.embedding(indices, self.table.flatten(1))
+        return torch.view_as_complex(rows.unflatten(-1, (-1, 2)))
+
+    @torch.no_grad()
+    def nearest(self, proposal: Tensor, count: int | None = None) -> Tensor:
+        """Eq. 15, among the first `count` codewords. Half the squared distance is N − Re θᴴθ̃."""
+        queries = torch.view_as_real(proposal).reshape(-1, self.table[0].numel())
+        table, device = self.table[:count].flatten(1), proposal.device.type
+        if torch.is_autocast_enabled(device):
+            queries, table = (
+                each.to(torch.get_autocast_dtype(device)) for each in (queries, table)
+            )
+        # Distances, unlike products, are small near a match, where bfloat16 has digits to spare.
+        shift = table.new_full((len(table),), 1.01 * self.table.shape[1])
+        groups = max(size for size in range(1, _GROUPS + 1) if len(table) % size == 0)
+        integers, found = torch.int16 if table.itemsize == 2 else torch.int32, []
+        for chunk in queries.split(max(64, _SCORES_AT_ONCE // len(table))):
+            distances = functional.linear(-chunk, table, shift).unflatten(1, (groups, -1))
+            # Positive floats sort as their bits do, and a plain argmin costs more than the product.
+            distances = distances.view(integers)
+            column = distances.amin(1).argmin(1)
+            row = distances[torch.arange(len(chunk), device=column.device), :, column].argmin(1)
+            found.append(row * distances.shape[2] + column)
+        return torch.cat(found).reshape(proposal.shape[:-1])
+
+    @torch.no_grad()
+    def fit(self, samples: Tensor, generator: torch.Generator) -> None:
+        """k-means on `samples` (n, size), seeded by squared distance so that rare ones count."""
+        codewords, filled = self.codewords, 1
+        codewords[0] = samples[0]
+        while filled < len(codewords):
+            count = min(len(codewords) - filled, filled, max(1, len(codewords) // 4))
+            distance = _squared_distance(samples, codewords[self.nearest(samples, filled)]).cpu()
+            repeats = count > len(samples)
+            picks = torch.multinomial(distance + 1e-9, count, repeats, generator=generator)
+            codewords[filled : filled + count] = samples[picks]
+            filled += count
+        for _ in range(_LLOYD_ROUNDS):
+            owners = self.nearest(samples)
+            self.table.mul_(1e-2)  # a codeword that nobody chose stays where it is
+            self.table.index_add_(0, owners, torch.view_as_real(samples))
+            self.normalise()
+
+
+def _squared_distance(first: Tensor, second: Tensor) -> Tensor:
+    return torch.view_as_real(first - second).square().sum((-1, -2))

@@ -1,0 +1,98 @@
+"""The settings of a training run, and the presets."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ris_gym.codebooks.codebook import MAX_CODEWORDS
+from ris_gym.errors import one_of
+from ris_gym.scenarios.base import Count, Frozen, Number
+from ris_gym.scenarios.loading import validated
+
+LEARNED_AGENTS = ("vqc", "lstm", "dnn-random", "dnn-learned")
+PAPER_EPISODES = 2_048_000
+
+Width = Annotated[Count, Field(le=4096)]
+Depth = Annotated[Count, Field(le=8)]
+Codewords = Annotated[Count, Field(le=MAX_CODEWORDS)]
+Rate = Annotated[Number, Field(gt=0, le=1)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+
+
+class Recipe(Frozen):
+    """Everything that decides a run, apart from the scenario. The defaults suit a small CPU."""
+
+    agent: Literal["vqc", "lstm", "dnn-random", "dnn-learned"]
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    cell: Literal["gated", "lstm"] = "gated"
+    state_size: Width = 128
+    sensing_width: Width = 128
+    sensing_layers: Depth = 1
+    position_width: Width = 128
+    position_layers: Depth = 2
+    activation: Literal["silu", "relu"] = "silu"
+    features: Literal["rich", "plain"] = "rich"
+    """`plain` is a pilot's real and imaginary part. `rich` adds differences and compressions."""
+    steering: bool = True
+    """Whether probes are relative to a beam that the network points, from the area's centre."""
+    readout: Literal["scenario", "head"] = "scenario"
+    """The agent's estimator: the scenario's default (the posterior), or the position head."""
+
+    codewords: Codewords = 4096
+    bs_codewords: Codewords = 512
+    codebook_start: Literal["k-means", "random"] = "k-means"
+    codebook_free_share: Annotated[Share, Field(lt=1)] = 0.85
+    """The share of the run before quantisation begins."""
+    codebook_weight: Annotated[Number, Field(ge=0)] = 0.05
+    """The weight of eqs. 20 and 21 in eq. 19."""
+
+    batch_size: Annotated[Count, Field(le=2**20)] = 512
+    optimiser: Literal["muon", "adam"] = "muon"
+    """`muon` takes the hidden matrices, and leaves the rest to Adam at half the rate."""
+    learning_rate: Rate = 3e-3
+    weight_decay: Share = 0.02
+    schedule: Literal["linear", "constant"] = "linear"
+    loss_power: Annotated[Number, Field(gt=0, le=2)] = 1.5
+    """The position loss is (e² + (loss_knee · L)²)^(loss_power / 2); 2 gives the paper's MSE."""
+    loss_knee: Share = 0.09
+    """L is the RMSE of guessing the area's centre."""
+    clip_norm: Annotated[Number, Field(gt=0)] | None = 1.0
+
+    @property
+    def adaptive(self) -> bool:
+        return self.agent in ("vqc", "lstm")
+
+
+_DNN = {"position_width": 200, "position_layers": 3, "readout": "head"}
+_PAPER = _DNN | {
+    "cell": "lstm",
+    "state_size": 512,
+    "sensing_width": 1024,
+    "sensing_layers": 4,
+    "activation": "relu",
+    "features": "plain",
+    "steering": False,
+    "codebook_start": "random",
+    "codebook_free_share": 0,
+    "codebook_weight": 1,
+    "batch_size": 1024,
+    "optimiser": "adam",
+    "learning_rate": 1e-3,
+    "weight_decay": 0,
+    "schedule": "constant",
+    "loss_power": 2,
+    "loss_knee": 0,
+    "clip_norm": None,
+}
+PRESETS = ("default", "paper")
+
+
+def make_recipe(agent: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
+    """A preset's recipe for one of `LEARNED_AGENTS`, with some settings changed."""
+    one_of("trainable agent", agent, LEARNED_AGENTS)
+    base = _DNN if agent.startswith("dnn") else {}
+    if one_of("preset", preset, PRESETS) == "paper":
+        base = _PAPER
+    return validated(Recipe, {**base, **changes, "agent": agent}, "training setting")

@@ -1,0 +1,222 @@
+"""A training run: its budget, its logs, the choice of checkpoint, and resuming after a kill."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ris_agents.learned.checkpoint import Provenance, load_checkpoint, save_checkpoint
+from ris_agents.learned.hardware import choose_device, describe_hardware
+from ris_agents.learned.policy import Policy
+from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.tensor_files import read_tensors, write_tensors
+from ris_agents.learned.trainer import Trainer
+from ris_gym.errors import InputError, whole_number
+from ris_gym.scenarios import Scenario, load_scenario
+
+SAVE_EVERY_SECONDS = 10.0
+VALIDATIONS = 20
+_STATE = "training state"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends at whichever limit comes first, and its schedule is stretched to fit."""
+
+    episodes: int | None = None
+    minutes: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.episodes is not None or self.minutes is None:
+            whole_number("episodes", self.episodes, 1)
+        if self.minutes is not None and not 0 < self.minutes < math.inf:
+            raise InputError(f"Expected minutes to be a positive number, got {self.minutes}.")
+
+    def spent(self, episodes: int, seconds: float) -> float:
+        """The share that is used up, from 0 to 1."""
+        shares = (episodes / (self.episodes or math.inf), seconds / 60 / (self.minutes or math.inf))
+        return min(1.0, max(shares))
+
+
+@dataclass
+class _Counters:
+    steps: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    validation_episodes: int = 0
+    validated_at: float = 0.0
+    best_loss: float | None = None
+
+
+def run_folder(out: Path) -> Path:
+    """Where a run keeps its TensorBoard curves and the state that `resume` reads."""
+    return out.with_name(out.name + ".run")
+
+
+class Run:
+    """Trains towards the checkpoint `out`, which always holds the best policy validated so far."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        recipe: Recipe,
+        out: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        resume: bool = False,
+        start_from: str | os.PathLike[str] | None = None,
+        command: str = "",
+    ) -> None:
+        self._out, self._counters = Path(out), _Counters()
+        self.budget: Budget | None = None
+        """That of the interrupted run, if there is one."""
+        if not self._out.name or self._out.is_dir():
+            raise InputError(f"{out} is a folder. Expected the path of a file to write.")
+        self._state = run_folder(self._out) / "state.safetensors"
+        resuming = resume and self._state.exists()
+        if not resuming and (self._out.exists() or self._state.exists()):
+            reason = "has no saved state to resume" if resume else "needs --resume to go on"
+            raise InputError(
+                f"A run already exists at {out}, and {reason}. To start again, choose another "
+                f"--out, or remove it and {self._state.parent}."
+            )
+        place = choose_device(device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed)
+            policy = Policy(scenario, recipe)
+        parent = None if start_from is None or resuming else _take_weights(policy, start_from)
+        self._origin = Provenance(
+            command=command, hardware=describe_hardware(place), started_from=parent
+        )
+        self._trainer = Trainer(policy, place)
+        self._trainer.simulator.episode = self._inherited("episodes")
+        if resuming:
+            self._restore()
+
+    def train(self, budget: Budget, report: Callable[[float, str], None]) -> None:
+        """Spend what is left of `budget`, calling `report(share spent, note)` after each step."""
+        from torch.utils.tensorboard import SummaryWriter
+
+        trainer, counters, recipe = self._trainer, self._counters, self._trainer.policy.recipe
+        if self.budget is not None and budget != self.budget:
+            counters.validated_at = min(counters.validated_at, 0.99 * self._spent(budget))
+        self.budget, note, squares = budget, "", list[float]()
+        self._save_state()
+        wall, cpu = time.monotonic() - counters.seconds, time.process_time() - counters.cpu_seconds
+        saved, first = counters.seconds, self._inherited("episodes")
+        with SummaryWriter(str(self._state.parent), purge_step=counters.episodes or None) as log:
+            while counters.validated_at < 1:
+                spent = self._spent(budget)
+                left = (budget.episodes or 2**62) - counters.episodes
+                waiting = recipe.agent == "vqc" and not trainer.quantised
+                if waiting and spent >= recipe.codebook_free_share:
+                    trainer.start_quantising(most_episodes=left // 4)
+                elif spent >= min(1, counters.validated_at + 1 / VALIDATIONS):
+                    note = self._validate(log, squares, keep=not waiting)
+                    counters.validated_at, squares = spent, []
+                else:
+                    squares.append(
+                        trainer.step(min(recipe.batch_size, left), counters.steps, spent)
+                    )
+                    counters.steps += 1
+                counters.episodes = trainer.simulator.episode - first
+                counters.seconds = time.monotonic() - wall
+                counters.cpu_seconds = time.process_time() - cpu
+                if counters.seconds - saved >= SAVE_EVERY_SECONDS or not squares:
+                    self._save_state()
+                    saved = counters.seconds
+                report(spent, note)
+        if not self._out.exists():
+            raise InputError(
+                f"No checkpoint is at {self._out}: it was removed, or the run diverged."
+            )
+
+    def _spent(self, budget: Budget) -> float:
+        return budget.spent(self._counters.episodes, self._counters.seconds)
+
+    def _inherited(self, total: str) -> Any:
+        return getattr(self._origin.started_from, total, 0)
+
+    def _validate(self, log: Any, squares: list[float], keep: bool) -> str:
+        """Log the curves, and write the checkpoint if this is the best finished policy so far."""
+        counters, trainer = self._counters, self._trainer
+        result = trainer.validate(self._validation_size())
+        curves = {"validation/rmse_m": result.rmse_m, "validation/median_m": result.median_m}
+        curves |= {f"codewords_in_use/{name}": n for name, n in result.codewords_used.items()}
+        if squares:
+            curves["train/rmse_m"] = math.sqrt(sum(squares) / len(squares))
+        for name, value in curves.items():
+            log.add_scalar(name, value, counters.episodes)
+        log.flush()
+        if keep and result.loss < (math.inf if counters.best_loss is None else counters.best_loss):
+            totals = {
+                name: getattr(counters, name) + self._inherited(name)
+                for name in ("episodes", "seconds", "cpu_seconds")
+            }
+            made = self._origin.model_copy(update=totals | {"validation_rmse_m": result.rmse_m})
+            save_checkpoint(self._out, trainer.policy, made)
+            counters.best_loss = result.loss
+        used = "".join(f", {n} {name} codewords" for name, n in result.codewords_used.items())
+        return f"validation RMSE {result.rmse_m:.3f} m{used}"
+
+    def _validation_size(self) -> int:
+        """About a twentieth of the episodes between validations, and fixed for the whole run."""
+        if not self._counters.validation_episodes:
+            self._counters.validation_episodes = min(
+                50_000, max(256, self._counters.episodes // 20)
+            )
+        return self._counters.validation_episodes
+
+    def _save_state(self) -> None:
+        trainer, policy = self._trainer, self._trainer.policy
+        header = {
+            "scenario": policy.scenario.model_dump(mode="json"),
+            "recipe": policy.recipe.model_dump(mode="json"),
+            "origin": self._origin.model_dump(mode="json"),
+            "budget": self.budget and asdict(self.budget),
+            "counters": asdict(self._counters),
+            "quantised": trainer.quantised,
+        }
+        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
+        tensors |= {f"optimiser/{name}": t for name, t in trainer.optimisers.tensors().items()}
+        write_tensors(self._state, _STATE, header, tensors)
+
+    def _restore(self) -> None:
+        header, tensors = read_tensors(self._state, _STATE)
+        trainer, policy = self._trainer, self._trainer.policy
+        changed = policy.scenario.differences(load_scenario(header["scenario"]))
+        recipe = policy.recipe.model_dump(mode="json")
+        changed += [name for name, value in header["recipe"].items() if recipe[name] != value]
+        if changed:
+            raise InputError(
+                f"Cannot resume {self._out} with another {', '.join(changed)}. "
+                f"It was started by: {header['origin']['command']}"
+            )
+        groups: dict[str, dict[str, torch.Tensor]] = {"policy": {}, "optimiser": {}}
+        for label, tensor in tensors.items():
+            group, name = label.split("/")
+            groups[group][name] = tensor
+        policy.load_state_dict(groups["policy"])
+        trainer.optimisers.restore(groups["optimiser"])
+        self._origin, self.budget = Provenance(**header["origin"]), Budget(**header["budget"])
+        self._counters, trainer.quantised = _Counters(**header["counters"]), header["quantised"]
+        trainer.simulator.episode = self._counters.episodes + self._inherited("episodes")
+
+
+def _take_weights(policy: Policy, path: str | os.PathLike[str]) -> Provenance:
+    """Copy a checkpoint's network into `policy`, and return what made that checkpoint."""
+    source, provenance = load_checkpoint(path)
+    try:
+        policy.network.load_state_dict(source.network.state_dict())
+    except RuntimeError:
+        raise InputError(
+            f"Cannot start from {path}: its network has another shape. "
+            f"It was made by: {provenance.command}"
+        ) from None
+    return provenance
