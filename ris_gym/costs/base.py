@@ -31,6 +31,11 @@ class Cost(ABC):
         """About how far apart the cost's local minima are. Optimisers scale their moves by it."""
 
     @classmethod
+    def valleys(cls, scenario: Scenario) -> float:
+        """About how many places a search must try in order to meet the deepest valley."""
+        return scenario.area.size.prod() / cls.ripple_m(scenario) ** 2
+
+    @classmethod
     def prepare(cls, scenario: Scenario) -> None:
         """Load any compiled code, by one evaluation."""
         ris = np.ones((1, 1, scenario.surface_count, scenario.elements))

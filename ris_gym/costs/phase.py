@@ -1,7 +1,10 @@
 """The room's cost: eq. 4 of Aguiar, Paulino and Pessoa (arXiv:2405.01928)."""
 
+import math
+
 import numpy as np
 
+from ris_gym.channels.sharpness import lobe_area_m2, lobe_roundness
 from ris_gym.costs.base import Cost
 from ris_gym.costs.room_kernel import fill_phase_costs
 from ris_gym.costs.signals import probes_of, searchable_model, split
@@ -26,7 +29,12 @@ class PhaseCost(Cost):
 
     @staticmethod
     def ripple_m(scenario: Scenario) -> float:
-        return searchable_model(scenario, _NAME).scenario.wavelength_m
+        return 2 * math.sqrt(lobe_area_m2(searchable_model(scenario, _NAME)))
+
+    @classmethod
+    def valleys(cls, scenario: Scenario) -> float:
+        """Long lobes come with ridges that lead to the minimum, and round ones do not."""
+        return super().valleys(scenario) * lobe_roundness(searchable_model(scenario, _NAME))
 
     def _fill(self, episode: int, positions: np.ndarray, out: np.ndarray) -> None:
         fill_phase_costs(self._probes[episode].signals(positions), self._pilots[episode], out)

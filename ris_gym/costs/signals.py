@@ -61,7 +61,10 @@ class Probes:
 
     def signals(self, positions: np.ndarray) -> np.ndarray:
         """s_t(p), split (n, 2, T), for `positions` (n, 2)."""
-        return self.apply(tile_channels(self._model, positions))
+        if len(positions) <= self.piece:
+            return self.apply(tile_channels(self._model, positions))
+        starts = range(0, len(positions), self.piece)
+        return np.concatenate([self.signals(positions[at : at + self.piece]) for at in starts])
 
 
 def probes_of(model: RoomModel, measurements: Measurements) -> list[Probes]:

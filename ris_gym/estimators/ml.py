@@ -13,18 +13,18 @@ from ris_gym.measurements import Measurements
 from ris_gym.randomness import EpisodeRandom
 from ris_gym.scenarios import Scenario
 
-QUICK_CELLS, USUAL_CELLS, THOROUGH_CELLS = 8, 48, 1024
+QUICK_CELLS, USUAL_CELLS, THOROUGH_CELLS, MOST_CELLS = 8, 48, 512, 16_384
 """How many cells each round refines."""
 CLEAN_SNR = 1e3
 """Above this power per pilot, hardly any wrong position fits as well as the noise allows."""
-_CHUNK_EPISODES = 256
+_CHUNK_EPISODES, _CHUNK_STARTS = 256, 2**17
 
 
 class MaximumLikelihood(PointEstimator):
     """Maximises |Σ_t conj(s_t(p)) y_t|² / Σ_t |s_t(p)|², the likelihood with an unknown gain.
 
     A round scans the area and refines the best cells. Where the pilots are clean, a misfit as small
-    as the noise shows that the search is over: so a quick round is tried first, and a thorough one
+    as the noise shows that the search is over: so a quick round is tried first, and thorough ones
     last. All other episodes get the usual round alone.
     """
 
@@ -54,8 +54,10 @@ def _search(measurements: Measurements) -> np.ndarray:
     noise_misfit = 2 * pilots.shape[1] + 20
 
     def search(chosen: np.ndarray, scan: Callable[..., np.ndarray], cells: int) -> None:
-        rows = np.flatnonzero(chosen & ~(clean & (misfits < noise_misfit)))
-        if len(rows):
+        waiting = np.flatnonzero(chosen & ~(clean & (misfits < noise_misfit)))
+        chunk = max(1, _CHUNK_STARTS // cells)
+        for start in range(0, len(waiting), chunk):
+            rows = waiting[start : start + chunk]
             played = [probes[row] for row in rows]
             found, misfit = refine(
                 scenario, played, pilots[rows], scan(played, pilots[rows], cells)
@@ -70,4 +72,8 @@ def _search(measurements: Measurements) -> np.ndarray:
     search(clean & ~scheduled, scanner.rough, QUICK_CELLS)
     search(np.ones_like(clean), scanner.exact, USUAL_CELLS)
     search(clean, scanner.exact, THOROUGH_CELLS)
+    # The fewer the pilots, the more wrong cells outscore the right one.
+    cells = min(MOST_CELLS, 12 * len(scanner.cells) // pilots.shape[1] ** 2)
+    if cells > THOROUGH_CELLS:
+        search(clean, scanner.exact, cells)
     return positions

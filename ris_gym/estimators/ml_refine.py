@@ -23,10 +23,13 @@ def refine(
     places, steps, misfits = starts, np.zeros_like(starts), np.full(starts.shape[:2], np.inf)
     # The search may overstep the area a little, so that an edge cannot trap it.
     margin_m, area = scenario.wavelength_m / 2, scenario.area
-    iterations = _FIRST_ITERATIONS
+    iterations, settled_m = _FIRST_ITERATIONS, 1e-8 * scenario.wavelength_m
     while True:
         last = places.shape[1] == 1
         for _ in range(_LAST_ITERATIONS if last else iterations):
+            steps = steps * (np.abs(steps) > settled_m)
+            if last and not steps.any() and np.isfinite(misfits).all():
+                break
             trials = (places + steps).clip(area.low - margin_m, area.high + margin_m)
             tried, onward = _linearise(probes, pilots, trials, 1e-6 * scenario.wavelength_m)
             better = (tried < misfits)[..., None]
@@ -49,13 +52,13 @@ def _linearise(
         part = slice(start, start + chunk)
         parts = np.array(list(map(Probes.signals, probes[part], stencils[part])))
         signals = np.empty((len(parts), places.shape[1], 3, pilots.shape[1]), complex)
-        signals.real, signals.imag = np.moveaxis(parts, 2, 0).reshape(2, *signals.shape)
+        signals.real, signals.imag = parts.transpose(2, 0, 1, 3).reshape(2, *signals.shape)
         misfits[part], steps[part] = _gauss_newton(signals, pilots[part, None])
     return misfits, steps * nudge_m
 
 
 def _gauss_newton(signals: np.ndarray, pilots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The misfit, and the step in nudges, from s(p) and its two nudged copies (..., 3, T)."""
+    """The misfit, and the step in nudges, from s(p) and its two nudged copies (m, n, 3, T)."""
     here = signals[..., 0, :]
     power = np.vecdot(here, here).real + 1e-200
     gain = np.vecdot(here, pilots) / power
@@ -63,7 +66,7 @@ def _gauss_newton(signals: np.ndarray, pilots: np.ndarray) -> tuple[np.ndarray, 
     slopes = signals[..., 1:, :] - here[..., None, :]
     along = np.vecdot(here[..., None, :], slopes) / power[..., None]
     slopes -= along[..., None] * here[..., None, :]  # the gain absorbs this part
-    x, y = np.moveaxis(slopes, -2, 0)
+    x, y = slopes[..., 0, :], slopes[..., 1, :]
     xx, xy, yy = (np.vecdot(*pair).real / power for pair in ((x, x), (x, y), (y, y)))
     fitted = np.abs(gain) ** 2 * power + 1e-200
     pull_x, pull_y = ((np.vecdot(each, residual) * gain.conj()).real / fitted for each in (x, y))
@@ -71,4 +74,4 @@ def _gauss_newton(signals: np.ndarray, pilots: np.ndarray) -> tuple[np.ndarray, 
     step = np.stack([yy * pull_x - xy * pull_y, xx * pull_y - xy * pull_x]) / determinant
     change = np.sqrt(np.abs(step[0] * pull_x + step[1] * pull_y))
     step *= _TRUST / np.maximum(change, _TRUST)
-    return np.vecdot(residual, residual).real, np.moveaxis(step, 0, -1)
+    return np.vecdot(residual, residual).real, step.transpose(1, 2, 0)

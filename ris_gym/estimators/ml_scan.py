@@ -84,7 +84,8 @@ def _matches(
     """`_largest` of the squared correlations with a block, for a few episodes at a time."""
     rows, chunk = block.reshape(len(block), -1), max(1, _SCORES // len(block))
     for start in range(0, len(filters), chunk):
-        parts = filters[start : start + chunk].reshape(-1, rows.shape[1]) @ rows.T
+        pairs = filters[start : start + chunk].reshape(-1, rows.shape[1])
+        parts = pairs @ rows.T if len(pairs) > 2 else np.matvec(rows, pairs)  # faster for one
         parts *= parts
         yield _largest(parts[::2] + parts[1::2], count)
 
@@ -93,7 +94,7 @@ def _largest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The places and values of each row's `count` largest, in no order."""
     count = min(count, scores.shape[1])
     places = scores.argpartition(-count, axis=1)[:, -count:]
-    return places, np.take_along_axis(scores, places, axis=1)
+    return places, scores[np.arange(len(scores))[:, None], places]
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ class GaPso(Optimiser):
     One particle starts on the GA's estimate, so that the swarm cannot end up worse.
     """
 
-    ga: Ga = Ga(generations=45)
+    ga: Ga = Ga(generations=50)
     pso: Pso = Pso(particles=100, inertia=0.3, patience=8)
     region_ripples: Positive = 4.0
     """The side of the square around the GA's estimate, in the ripples of `Ga`."""

@@ -51,7 +51,9 @@ class Pso(Optimiser):
             velocity *= self.inertia
             velocity += self.own_pull * luck[:, 0] * (own - places)
             velocity += self.swarm_pull * luck[:, 1] * (best.positions[rows, :, None] - places)
-            places = np.minimum(np.maximum(places + velocity, box[:, 0]), box[:, 1])
+            aims = places + velocity
+            places = np.minimum(np.maximum(aims, box[:, 0]), box[:, 1])
+            velocity[places != aims] *= -1  # or the swarm would stick to an edge near its best
             costs = yield Ask(episodes[rows], places.mT)
             own = np.where((costs < own_costs)[:, None], places, own)
             own_costs = np.minimum(costs, own_costs)
