@@ -20,9 +20,9 @@ from ris_gym.search.survey import survey
 
 ROOM = ris_gym.load_scenario("room")
 SMALL = [
-    Pso(particles=30, patience=3),
+    Pso(particles=30, patience=10),
     Ga(population=30, generations=8),
-    GuidedPso(pso=Pso(particles=30, patience=3), survey_episodes=8, threshold=1e9),
+    GuidedPso(pso=Pso(particles=30, patience=10), survey_episodes=8, threshold=1e9),
     GaPso(ga=Ga(population=30, generations=8)),
     Gradient(starts=10, iterations=8),
 ]
