@@ -1,6 +1,6 @@
 """The room's accuracy on test episodes: `python -m benchmarks.room_accuracy [PART ...]`.
 
-The parts are `table`, `ml` and `rooms`. All three take about five minutes on one core.
+The parts are `table`, `ml` and `rooms`. All three take about five minutes of one core.
 """
 
 import sys
