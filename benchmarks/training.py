@@ -13,10 +13,12 @@ def measure(agent: str, task_name: str) -> tuple[float, float]:
     """Episodes a second, and the channel's share: the draw, every pilot, and their gradients."""
     task = TASKS[task_name]
     recipe = make_recipe(agent, "default", {"codewords": task.max_codewords})
-    trainer = Trainer(Policy(task.scenario, recipe), torch.device("cpu"))
+    trainer = Trainer(Policy.untrained(task.scenario, recipe), torch.device("cpu"))
     trainer.quantised, count = agent == "vqc", recipe.batch_size
-    played = trainer.rollout(trainer.simulator.draw(count)).probes
-    probes = [{k: part.detach().requires_grad_() for k, part in each.items()} for each in played]
+    played = trainer.rollout(trainer.simulator.draw(count)).choices
+    probes = [
+        {k: part.detach().requires_grad_() for k, part in each.probe.items()} for each in played
+    ]
 
     def channels() -> None:
         batch = trainer.simulator.draw(count)

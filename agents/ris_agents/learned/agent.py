@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ris_agents.learned.checkpoint import describe_checkpoint, load_checkpoint
-from ris_agents.learned.policy import Policy
+from ris_agents.learned.policy import Choice, Policy
 from ris_gym.agent import Agent, Problem, Step
 from ris_gym.codebooks import Codebook
 from ris_gym.errors import UnsupportedTask
@@ -22,6 +22,7 @@ class LearnedAgent(Agent):
     """Plays a checkpoint: `vqc` by the indices of its own codebook, and the others by phases."""
 
     observation = "pilot"
+    _choice: Choice
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = path
@@ -46,15 +47,16 @@ class LearnedAgent(Agent):
 
     @torch.inference_mode()
     def act(self, step: Step) -> np.ndarray:
-        network, count = self.policy.network, len(step.observation)
+        policy, count = self.policy, len(step.observation)
         if step.t == 0:
-            self._state = network.start()
+            self._state = policy.network.start()
         else:
-            self._state = network.update(self._state, _tensor(step.measurements.pilots[:, -1]))
-        probe = self.policy.split(network.propose(self._state))
+            pilot = _tensor(step.measurements.pilots[:, -1])
+            self._state = policy.hear(self._state, self._choice, pilot)
+        choice = self._choice = policy.choose(self._state, quantise=not self.continuous)
         parts = [
-            part.angle() / np.pi if self.continuous else self.policy.quantisers[name].nearest(part)
-            for name, part in reversed(probe.items())
+            part.angle() / np.pi if self.continuous else choice.picks[name].indices
+            for name, part in reversed(choice.probe.items())  # the BS comes first
         ]
         action = torch.cat([part.reshape(len(part), -1) for part in parts], dim=1)
         return action.expand(count, -1).contiguous().numpy()

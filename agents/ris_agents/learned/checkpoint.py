@@ -13,7 +13,7 @@ from ris_gym.arrays import phasor
 from ris_gym.errors import InputError
 from ris_gym.scenarios import Scenario, load_scenario
 from ris_gym.scenarios.base import Frozen
-from ris_gym.scenarios.loading import validated
+from ris_gym.validation import validated
 
 _KIND = "checkpoint"
 _PHASE_STEP = math.pi / 2**15
@@ -43,8 +43,9 @@ class Header(Frozen):
 
 def save_checkpoint(path: str | os.PathLike[str], policy: Policy, provenance: Provenance) -> None:
     """Write the weights in float32, and each codebook as 16-bit phases."""
-    tensors = {f"network.{name}": value for name, value in policy.network.state_dict().items()}
+    tensors = dict(policy.state_dict())
     for name, quantiser in policy.quantisers.items():
+        del tensors[f"quantisers.{name}.table"]
         levels = torch.round(quantiser.codewords.detach().angle() / _PHASE_STEP)
         tensors[f"codebook.{name}"] = ((levels + 2**15) % 2**16 - 2**15).to(torch.int16)
     scenario = policy.scenario.model_dump(mode="json")

@@ -31,6 +31,12 @@ def probe_size(scenario: Scenario) -> int:
     return scenario.surface_count * scenario.elements + antennas
 
 
+def centre_phases(scenario: Scenario) -> Tensor:
+    """The phases of the probe that is aimed at the area's centre."""
+    ris, bs = channel_model(scenario).aim(scenario.area.centre)
+    return torch.tensor(np.concatenate([ris.ravel(), bs])[: probe_size(scenario)]).angle().float()
+
+
 class ExactLinear(nn.Linear):
     """A layer that stays in float32: pilots and positions need more digits than bfloat16 has."""
 
@@ -53,7 +59,7 @@ class PilotFeatures(nn.Module):
         self._rich = recipe.features == "rich"
         self._derotate = self._rich and scenario.random_phase
         self.size = 21 if self._rich else 2
-        self.register_buffer("scale", torch.tensor(channel_model(scenario).pilot_scale).float())
+        self.register_buffer("scale", torch.tensor(1.0))
 
     def forward(self, pilots: list[Tensor]) -> Tensor:
         """(batch, size), from the pilots so far."""
@@ -109,7 +115,6 @@ class Steering(nn.Module):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__()
-        ris, bs = channel_model(scenario).aim(scenario.area.centre)
         shapes = [scenario.surface_shape] * scenario.surface_count
         shapes += [(1, scenario.antennas)] * (scenario.antennas > 1)
         blocks = []
@@ -119,8 +124,7 @@ class Steering(nn.Module):
                 [places - places.mean(axis=1, keepdims=True), np.ones(places.shape[1])]
             )
             blocks.append(torch.tensor(ramps / 2).float())
-        phases = np.angle(np.concatenate([ris.ravel(), bs]))[: probe_size(scenario)]
-        self.register_buffer("centre", torch.tensor(phases).float())
+        self.register_buffer("centre", torch.zeros(probe_size(scenario)))
         self.register_buffer("ramps", torch.block_diag(*blocks), persistent=False)
 
     def forward(self, slopes: Tensor) -> Tensor:

@@ -12,12 +12,14 @@ from ris_agents.learned.layers import (
     PilotFeatures,
     PositionHead,
     Steering,
+    centre_phases,
     perceptron,
     probe_size,
     unit_modulus,
 )
 from ris_agents.learned.recipe import Recipe
 from ris_gym.arrays import phasor
+from ris_gym.channels import channel_model
 from ris_gym.scenarios import Scenario
 
 
@@ -33,6 +35,18 @@ class State(NamedTuple):
 
 class Network(nn.Module, ABC):
     """Proposes probes, absorbs pilots, and at the end says where the user is."""
+
+    features: PilotFeatures
+
+    @torch.no_grad()
+    def calibrate(self, scenario: Scenario) -> None:
+        """Start a new network from the channel's scale and geometry. A stored one has them."""
+        self.features.scale.fill_(channel_model(scenario).pilot_scale)
+        self._aim(centre_phases(scenario))
+
+    @abstractmethod
+    def _aim(self, phases: Tensor) -> None:
+        """If the recipe steers, make the probes start near the beam with these phases."""
 
     @abstractmethod
     def start(self) -> State:
@@ -107,11 +121,13 @@ class AdaptiveNetwork(Network):
         self.sensing = perceptron(size, width, recipe.sensing_layers, recipe.activation)
         self.probe = nn.Linear(width, 2 * self._size + self._slopes)
         self.position = PositionHead(size, scenario, recipe)
-        if self.steering:  # start near the beam, but with every element a little off it
-            with torch.no_grad():
-                self.probe.weight *= 0.3
-                self.probe.bias.normal_(0, 0.3)[2 * self._size :] = 0
-                self.probe.bias[: self._size] += 0.5
+
+    def _aim(self, phases: Tensor) -> None:
+        if self.steering:
+            self.steering.centre.copy_(phases)
+            self.probe.weight.mul_(0.3)
+            self.probe.bias.normal_(0, 0.3)[2 * self._size :] = 0
+            self.probe.bias[: self._size] += 0.5
 
     def start(self) -> State:
         return State([], self.initial[:1], self.initial[1:])
@@ -138,13 +154,15 @@ class FixedNetwork(Network):
         learned = recipe.agent == "dnn-learned"
         self.features = PilotFeatures(scenario, recipe)
         schedule = torch.randn(scenario.pilots, 2, probe_size(scenario))
-        if learned and recipe.steering:
-            beam = phasor(Steering(scenario).centre)
-            schedule = 0.3 * (schedule + torch.stack([beam.real, beam.imag]))
+        self._aimed = learned and recipe.steering
         self.schedule = nn.Parameter(schedule, requires_grad=learned)
         inputs = scenario.pilots * self.features.size
         self.position = PositionHead(inputs, scenario, recipe)
         self.position.hidden[0] = ExactLinear(inputs, recipe.position_width)
+
+    def _aim(self, phases: Tensor) -> None:
+        if self._aimed:
+            self.schedule.add_(torch.stack([phases.cos(), phases.sin()])).mul_(0.3)
 
     def start(self) -> State:
         nothing = self.schedule.new_empty(1, 0)

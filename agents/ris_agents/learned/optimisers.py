@@ -28,7 +28,7 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
-        for matrix in group["params"]:
+        for matrix in (each for each in group["params"] if each.grad is not None):
             momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
             update = matrix.grad.lerp(momentum.lerp_(matrix.grad, 0.05), 0.95)
             tall = update.shape[0] > update.shape[1]
@@ -48,7 +48,11 @@ class Optimisers:
 
     def __init__(self, policy: Policy, dtype: torch.dtype) -> None:
         self._policy, recipe = policy, policy.recipe
-        self._weights = [each for each in policy.network.parameters() if each.requires_grad]
+        self._weights = [
+            weight
+            for name, weight in policy.named_parameters()
+            if weight.requires_grad and not name.startswith("quantisers.")
+        ]
         rate, others, self.parts = recipe.learning_rate, self._weights, dict[str, Optimizer]()
         if recipe.optimiser == "muon":
             large = {w: w.ndim == 2 and min(w.shape) >= _SMALLEST_MATRIX for w in self._weights}

@@ -1,12 +1,13 @@
 """A network with its codebooks, and its way through a batch of episodes."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork
+from ris_agents.learned.layers import probe_size
+from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, State
 from ris_agents.learned.quantiser import Quantised, Quantiser
 from ris_agents.learned.recipe import Recipe
 from ris_gym.codebooks.codebook import check_size
@@ -14,14 +15,19 @@ from ris_gym.differentiable import Batch
 from ris_gym.scenarios import Scenario
 
 
+class Choice(NamedTuple):
+    """One pilot's probe. The keys are "ris" and, with several antennas, "bs"."""
+
+    probe: dict[str, Tensor]
+    picks: dict[str, Quantised]
+    """Empty if the probe was not quantised."""
+
+
 class Rollout(NamedTuple):
-    """The lists have an entry a pilot, with the keys "ris" and, for several antennas, "bs"."""
+    """A batch of finished episodes."""
 
     estimates: Tensor
-    probes: list[dict[str, Tensor]]
-    """What was played."""
-    choices: list[dict[str, Quantised]]
-    """Empty if the probes were not quantised."""
+    choices: list[Choice]
 
 
 class Policy(nn.Module):
@@ -39,6 +45,19 @@ class Policy(nn.Module):
         self.quantisers: dict[str, Quantiser] = nn.ModuleDict(  # type: ignore[assignment]
             {name: Quantiser(*size) for name, size in sizes.items()}
         )
+        self.feedback = None
+        if sizes and recipe.feedback:
+            self.feedback = nn.Linear(2 * probe_size(scenario), recipe.state_size, bias=False)
+            nn.init.zeros_(self.feedback.weight)
+
+    @classmethod
+    def untrained(cls, scenario: Scenario, recipe: Recipe) -> Self:
+        """A policy drawn from the recipe's seed. Torch's global random state is left as it was."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed)
+            policy = cls(scenario, recipe)
+            policy.network.calibrate(scenario)
+        return policy
 
     def split(self, probe: Tensor) -> dict[str, Tensor]:
         """A network's probe as "ris" (batch, K, N) and, with several antennas, "bs" (batch, M)."""
@@ -48,23 +67,35 @@ class Policy(nn.Module):
         ris, bs = probe.split([shape[0] * shape[1], self.scenario.antennas], dim=1)
         return {"ris": ris.unflatten(1, shape), "bs": bs}
 
+    def choose(self, state: State, quantise: bool) -> Choice:
+        """The next probe: eq. 13, then if `quantise` eq. 14."""
+        probe = self.split(self.network.propose(state))
+        if not quantise:
+            return Choice(probe, {})
+        picks = {name: self.quantisers[name](part) for name, part in probe.items()}
+        return Choice({name: pick.probe for name, pick in picks.items()}, picks)
+
+    def hear(self, state: State, choice: Choice, pilot: Tensor) -> State:
+        """The state after `pilot` was taken with `choice`."""
+        if self.feedback is not None and choice.picks:
+            misses = [(pick.probe - pick.proposal).flatten(1) for pick in choice.picks.values()]
+            miss = torch.view_as_real(torch.cat(misses, dim=1).detach()).flatten(1)
+            state = state._replace(hidden=state.hidden + self.feedback(miss))
+        return self.network.update(state, pilot)
+
     def rollout(self, batch: Batch, quantise: bool) -> Rollout:
         """Algorithm 1's forward pass."""
-        state, probes, choices = self.network.start(), [], []
+        state, choices = self.network.start(), []
         for t in range(self.scenario.pilots):
-            probe = self.split(self.network.propose(state))
-            if quantise:
-                choices.append({name: self.quantisers[name](part) for name, part in probe.items()})
-                probe = {name: choice.probe for name, choice in choices[-1].items()}
-            probes.append(probe)
-            state = self.network.update(state, batch.pilot(t, **probe))
-        return Rollout(self.network.locate(state), probes, choices)
+            choices.append(choice := self.choose(state, quantise))
+            state = self.hear(state, choice, batch.pilot(t, **choice.probe))
+        return Rollout(self.network.locate(state), choices)
 
     def replay(self, pilots: Iterable[Tensor]) -> Tensor:
         """The position head's answer to pilots that were taken with this policy's own probes."""
-        state = self.network.start()
+        state, told = self.network.start(), self.feedback is not None
         for pilot in pilots:
-            state = self.network.update(state, pilot)
+            state = self.hear(state, self.choose(state, True) if told else Choice({}, {}), pilot)
         return self.network.locate(state)
 
     def position_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
@@ -76,7 +107,9 @@ class Policy(nn.Module):
     def losses(self, rollout: Rollout, positions: Tensor) -> dict[str, Tensor]:
         """The terms of eq. 19, weighted, as means over the batch."""
         terms = {"position": self.position_loss(rollout, positions)}
-        for name, quantiser in self.quantisers.items() if rollout.choices else ():
-            for term, value in quantiser.losses([step[name] for step in rollout.choices]).items():
+        for name, quantiser in self.quantisers.items() if rollout.choices[0].picks else ():
+            for term, value in quantiser.losses(
+                [each.picks[name] for each in rollout.choices]
+            ).items():
                 terms[f"{name}_{term}"] = self.recipe.codebook_weight * value
         return terms

@@ -8,7 +8,7 @@ from pydantic import Field
 from ris_gym.codebooks.codebook import MAX_CODEWORDS
 from ris_gym.errors import one_of
 from ris_gym.scenarios.base import Count, Frozen, Number
-from ris_gym.scenarios.loading import validated
+from ris_gym.validation import validated
 
 LEARNED_AGENTS = ("vqc", "lstm", "dnn-random", "dnn-learned")
 PAPER_EPISODES = 2_048_000
@@ -47,6 +47,8 @@ class Recipe(Frozen):
     """The share of the run before quantisation begins."""
     codebook_weight: Annotated[Number, Field(ge=0)] = 0.05
     """The weight of eqs. 20 and 21 in eq. 19."""
+    feedback: bool = False
+    """Whether the state is told how the codeword differed from the proposal."""
 
     batch_size: Annotated[Count, Field(le=2**20)] = 512
     optimiser: Literal["muon", "adam"] = "muon"
@@ -92,7 +94,7 @@ PRESETS = ("default", "paper")
 def make_recipe(agent: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
     """A preset's recipe for one of `LEARNED_AGENTS`, with some settings changed."""
     one_of("trainable agent", agent, LEARNED_AGENTS)
-    base = _DNN if agent.startswith("dnn") else {}
+    base = _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc"}
     if one_of("preset", preset, PRESETS) == "paper":
         base = _PAPER
     return validated(Recipe, {**base, **changes, "agent": agent}, "training setting")

@@ -86,10 +86,7 @@ class Run:
                 f"A run already exists at {out}, and {reason}. To start again, choose another "
                 f"--out, or remove it and {self._state.parent}."
             )
-        place = choose_device(device)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(recipe.seed)
-            policy = Policy(scenario, recipe)
+        place, policy = choose_device(device), Policy.untrained(scenario, recipe)
         parent = None if start_from is None or resuming else _take_weights(policy, start_from)
         self._origin = Provenance(
             command=command, hardware=describe_hardware(place), started_from=parent
@@ -214,6 +211,8 @@ def _take_weights(policy: Policy, path: str | os.PathLike[str]) -> Provenance:
     source, provenance = load_checkpoint(path)
     try:
         policy.network.load_state_dict(source.network.state_dict())
+        if policy.feedback is not None and source.feedback is not None:
+            policy.feedback.load_state_dict(source.feedback.state_dict())
     except RuntimeError:
         raise InputError(
             f"Cannot start from {path}: its network has another shape. "

@@ -30,7 +30,8 @@ class Trainer:
     def __init__(self, policy: Policy, device: torch.device) -> None:
         self.policy, self._device = policy.to(device), device
         self._precision = matrix_precision(device)
-        self.simulator = Simulator(policy.scenario, "train", policy.recipe.seed, device)
+        training = policy.scenario.for_training()
+        self.simulator = Simulator(training, "train", policy.recipe.seed, device)
         self.optimisers = Optimisers(policy, self._precision)
         self.quantised = False
         """Whether pilots are now taken with codewords."""
@@ -59,8 +60,8 @@ class Trainer:
             wanted = max(4096, SAMPLES_PER_CODEWORD * policy.recipe.codewords // each)
             samples: dict[str, list[Tensor]] = {name: [] for name in policy.quantisers}
             for count in self._counts(max(1, min(wanted, most_episodes))):
-                for probe in self.rollout(self.simulator.draw(count)).probes:
-                    for name, part in probe.items():
+                for choice in self.rollout(self.simulator.draw(count)).choices:
+                    for name, part in choice.probe.items():
                         samples[name].append(part.expand(count, *part.shape[1:]).flatten(0, -2))
             generator = torch.Generator().manual_seed(policy.recipe.seed)
             with self._autocast():
@@ -79,9 +80,9 @@ class Trainer:
             rollout = self.rollout(batch)
             errors.append((rollout.estimates - batch.positions).norm(dim=-1))
             loss += self.policy.position_loss(rollout, batch.positions).item() * count / episodes
-            for choices in rollout.choices:
-                for name, choice in choices.items():
-                    used[name].update(choice.indices.flatten().tolist())
+            for choice in rollout.choices:
+                for name, pick in choice.picks.items():
+                    used[name].update(pick.indices.flatten().tolist())
         error = torch.cat(errors)
         counts = {name: len(indices) for name, indices in used.items() if self.quantised}
         return Validation(loss, math.sqrt(error.square().mean()), error.median().item(), counts)

@@ -1,0 +1,177 @@
+"""Training runs, resuming, and checkpoints."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from conftest import DISCRETE
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import ris_gym
+from ris_agents import load_agent
+from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
+from ris_agents.learned.recipe import make_recipe
+from ris_agents.learned.run import Budget, Run
+from ris_agents.learned.tensor_files import read_header
+from ris_eval import evaluate, train
+from ris_gym.differentiable import Simulator
+
+SMALL = {"state_size": 32, "sensing_width": 32, "position_width": 32, "batch_size": 128}
+TINY = SMALL | {"codewords": 16, "bs_codewords": 4, "codebook_free_share": 0.5}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    out = tmp_path_factory.mktemp("run") / "vqc.safetensors"
+    train("vqc", "siso-tight", out=out, episodes=50_000, settings=SMALL | {"learning_rate": 0.01})
+    return out
+
+
+def test_a_short_run_learns_and_records_itself(trained):
+    result = evaluate(trained, "siso-tight", 2000, split="validation")
+    assert result.rmse_m < 4.5  # random choice among 64 aimed beams gives 5.6
+    assert (result.track, result.control_bits, result.estimator) == (
+        "own codebook",
+        18,
+        "posterior",
+    )
+    assert evaluate(trained, "siso-tight", 2000, estimator="head").rmse_m < 8
+    made = load_checkpoint(trained)[1]
+    assert 40_000 < made.episodes <= 50_000 and made.seconds > 0 and "siso-tight" in made.command
+    curves = EventAccumulator(f"{trained}.run").Reload()
+    errors = [point.value for point in curves.Scalars("validation/rmse_m")]
+    assert errors[-1] < errors[0] / 2 and made.validation_rmse_m in map(pytest.approx, errors)
+    assert 16 < curves.Scalars("codewords_in_use/ris")[-1].value <= 64
+
+
+@pytest.mark.parametrize("agent", ["vqc", "lstm", "dnn-random", "dnn-learned"])
+def test_the_agent_in_the_env_does_what_the_policy_did_in_training(tmp_path, agent):
+    train(agent, "miso-2ris", out=tmp_path / "a", episodes=500, settings=TINY)
+    policy, _ = load_checkpoint(tmp_path / "a")
+    rollout = policy.rollout(Simulator("miso-2ris", "test").draw(30), quantise=agent == "vqc")
+    result = evaluate(tmp_path / "a", "miso-2ris", 30, estimator="head", batch_size=16)
+    np.testing.assert_allclose(result.estimates, rollout.estimates.detach(), atol=1e-3)
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
+    def run(name, stop_at=2.0, resume=False):
+        def report(spent, note):
+            if spent > stop_at:
+                raise KeyboardInterrupt
+
+        recipe = make_recipe("vqc", "default", TINY | {"batch_size": 16})
+        scenario = ris_gym.load_scenario("siso", pilots=2)
+        Run(scenario, recipe, tmp_path / name, resume=resume).train(Budget(1000), report)
+        return load_checkpoint(tmp_path / name)[0].state_dict()
+
+    for stop_at, resume in ((0.3, False), (0.83, True)):
+        with pytest.raises(KeyboardInterrupt):
+            run("broken", stop_at, resume)
+    torch.testing.assert_close(run("broken", resume=True), run("whole"), rtol=0, atol=0)
+
+
+def test_the_command_survives_a_kill(command):
+    arguments = ["train", "lstm", "--task", "siso-tight", "--out", "a.safetensors"]
+    arguments += [f"--with={name}={value}" for name, value in SMALL.items()]
+    process = subprocess.Popen([sys.executable, "-m", "ris_eval", *arguments, "--episodes=40000"])
+    while not Path("a.safetensors").exists() and process.poll() is None:
+        time.sleep(0.02)
+    process.kill()
+    assert process.wait() != 0
+    assert command(*arguments)[0] == 2
+    status, _, err = command(*arguments, "--resume", "--with", "learning_rate=0.5")
+    assert status == 2 and "another learning_rate" in err
+    assert command(*arguments, "--resume")[0] == 0
+    state = read_header("a.safetensors.run/state.safetensors", "training state")
+    assert state["counters"]["episodes"] == 40_000
+    assert load_checkpoint("a.safetensors")[1].command.startswith("ris-gym train lstm --task")
+
+
+def test_a_time_budget_ends_the_run_with_a_codebook(tmp_path):
+    made = train("vqc", out=tmp_path / "a", minutes=0.005, settings=TINY)
+    assert made.episodes < 2_000_000 and len(load_agent(tmp_path / "a").codebook.ris) == 16
+
+
+def test_a_run_can_start_from_a_checkpoint(tmp_path, trained):
+    options = {"episodes": 256, "start_from": trained}
+    made = train("vqc", "siso-tight", out=tmp_path / "a", settings=SMALL, **options)
+    assert made.started_from == load_checkpoint(trained)[1]
+    assert made.episodes > made.started_from.episodes and made.validation_rmse_m < 8
+    with pytest.raises(ris_gym.InputError, match="another shape"):
+        train("vqc", "miso-1ris", out=tmp_path / "b", **options)
+
+
+def test_an_interrupted_save_leaves_the_last_good_checkpoint(tmp_path, trained, monkeypatch):
+    policy, made = load_checkpoint(trained)
+    save_checkpoint(path := tmp_path / "a", policy, made)
+    assert path.read_bytes() == trained.read_bytes()
+
+    def interrupt(descriptor):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        save_checkpoint(path, policy, made.model_copy(update={"episodes": 1}))
+    assert path.read_bytes() == trained.read_bytes() and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-100], "truncated"),
+        (lambda data: b"", "truncated"),
+        (lambda data: b"\x80\x04cos\nsystem\n.", "not safetensors"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
+        (lambda data: safetensors.torch.save({"w": torch.ones(2)}), "not a ris-gym checkpoint"),
+        (lambda data: data.replace(b'format_version\\": 1', b'format_version\\": 7'), "version 7"),
+        (lambda data: data.replace(b'state_size\\": 32', b'state_size\\": 33'), "do not fit"),
+    ],
+)
+def test_bad_checkpoints_are_explained(tmp_path, trained, damage, message):
+    (tmp_path / "bad.safetensors").write_bytes(damage(trained.read_bytes()))
+    with pytest.raises(ris_gym.InputError, match=rf"bad\.safetensors.*{message}"):
+        evaluate(tmp_path / "bad.safetensors", "siso-tight", 1)
+
+
+def test_another_scenario_is_refused_unless_transfer_is_asked_for(command, trained):
+    arguments = ["evaluate", trained, "--task", "siso-tight", "--set", "pilots=4", "--episodes", 5]
+    status, _, err = command(*arguments)
+    assert status == 2 and "ris-gym train vqc --task siso-tight --set pilots=4 --out" in err
+    assert (
+        json.loads(command(*arguments, "--transfer", "--json")[1])["transferred_from"]
+        == "siso-tight"
+    )
+    assert command("evaluate", trained, "--task", "miso-1ris", "--transfer")[0] == 2
+
+
+@pytest.mark.parametrize("out", ["learned.npz", "learned.mat"])
+def test_a_learned_codebook_serves_other_agents(command, trained, out):
+    assert command("export-codebook", trained, "--out", out)[0] == 0
+    exported = gym.make(DISCRETE, codebook=out).unwrapped.codebook
+    np.testing.assert_array_equal(exported.ris, load_agent(trained).codebook.ris)
+    assert evaluate("random", "siso-tight", 3, codebook=out).task == "siso-tight (other codebook)"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("random", "trainable agent"),
+        ("vqc --preset papr", "Did you mean 'paper'"),
+        ("vqc --with batchsize=3", "Did you mean 'batch_size'"),
+        ("vqc --minutes 0", "positive"),
+        ("vqc --episodes 0", "at least 1"),
+        ("vqc --device tpu", "not available"),
+        ("vqc --task siso-tight --with codewords=65", "at most 64"),
+    ],
+)
+def test_training_mistakes_leave_nothing_behind(command, arguments, message):
+    status, _, err = command("train", *arguments.split(), "--out", "a")
+    assert status == 2 and message in err and not list(Path().iterdir())
