@@ -31,7 +31,9 @@ def on_fixed_grid(measurements: ris_gym.Measurements, step_m: float) -> np.ndarr
 
 
 def main() -> None:
-    print(f"{'Posterior, random beams':26}{'RMSE':>8}{'fixed grid':>12}{'excess':>9}{'90% covers':>12}")
+    print(
+        f"{'Posterior, random beams':26}{'RMSE':>8}{'fixed grid':>12}{'excess':>9}{'90% covers':>12}"
+    )
     for name, step_m in CASES.items():
         options = {"scenario": name, "split": "test"}
         env = gym.make_vec("ris_gym/ActiveSensing-v0", EPISODES // SCHEDULES, **options)
@@ -43,7 +45,8 @@ def main() -> None:
                 info = env.step(np.tile(env.single_action_space.sample(), (env.num_envs, 1)))[-1]
             ours += [*info["error_m"]]
             exact += [*np.hypot(*(on_fixed_grid(env.measurements, step_m) - info["position"]).T)]
-            covered += [*ris_gym.posterior(env.measurements).credible_level(info["position"]) <= 0.9]
+            levels = ris_gym.posterior(env.measurements).credible_level(info["position"])
+            covered += list(levels <= 0.9)
         rmse, fine = np.sqrt(np.mean(np.square([ours, exact]), axis=1))
         print(f"{name:26}{rmse:8.3f}{fine:12.3f}{rmse / fine - 1:9.2%}{np.mean(covered):12.1%}")
 

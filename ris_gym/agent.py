@@ -1,7 +1,9 @@
 """The agent protocol."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ class Problem:
     """Whether the user allows an agent that was trained on another scenario."""
     evaluations: int | None = None
     """The budget of cost evaluations in the solver environment; None in the sensing ones."""
+    options: str = ""
+    """The command-line options that name this task, for messages that suggest a command."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class Agent(ABC):
     """The agent's own codebook, in place of the task's."""
     estimator: str | Estimator | None = None
     """The agent's own estimator, in place of the task's."""
+    estimators: Mapping[str, Estimator] = MappingProxyType({})
+    """Further estimators of its own, which the user may choose by name."""
     observation: str = "history"
     continuous: bool = False
     """Whether actions are phases over π rather than codeword indices."""

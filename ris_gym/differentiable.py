@@ -37,7 +37,11 @@ class Batch:
 
     def _check(self, name: str, probe: torch.Tensor | None, shape: tuple[int, ...]) -> torch.Tensor:
         batched = (len(self.positions), *shape)
-        if probe is None or not probe.is_complex() or probe.shape not in (shape, (1, *shape), batched):
+        if (
+            probe is None
+            or not probe.is_complex()
+            or probe.shape not in (shape, (1, *shape), batched)
+        ):
             got = None if probe is None else f"{probe.dtype} {tuple(probe.shape)}"
             raise InputError(f"Expected {name} to be complex, {batched} or {shape}, got {got}.")
         return probe

@@ -1,6 +1,8 @@
 import sys
+from pathlib import Path
 
 import gymnasium as gym
+import h5py
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -11,6 +13,7 @@ from ris_eval.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 FAR_FIELD = ("siso", "siso-halfwave", "miso-1ris", "miso-2ris", "miso-3ris")
 DISCRETE, CONTINUOUS = "ris_gym/ActiveSensing-v0", "ris_gym/ActiveSensingContinuous-v0"
 
@@ -50,3 +53,15 @@ def command(monkeypatch, capsys, tmp_path):
         return stop.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+def save_v73(path, arrays):
+    """A MATLAB v7.3 file: HDF5 behind a text header, with the axes reversed."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in arrays.items():
+            stored = np.atleast_2d(array).T
+            if np.iscomplexobj(stored):
+                stored = np.rec.fromarrays([stored.real, stored.imag], names="real,imag")
+            file.create_dataset(name, data=stored).attrs["MATLAB_class"] = np.bytes_("double")
+    with open(path, "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")

@@ -80,7 +80,7 @@ def test_files_as_people_save_them(tmp_path):
     [
         ({"theta": np.ones((2, 64))}, "found: theta"),
         ({"ris": np.full((2, 64), 0.5)}, r"ris\[0, 0\] has modulus 0.5"),
-        ({"ris": np.full((2, 64), np.nan)}, "modulus nan"),
+        ({"ris": np.full((2, 64), np.nan)}, r"ris\[0, 0\] is nan"),
         ({"ris": np.ones((64, 5))}, "transpose"),
         ({"ris": np.ones((0, 64))}, "one codeword a row"),
         ({"ris": np.ones((2, 64))}, "8 antennas"),

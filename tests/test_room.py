@@ -176,7 +176,6 @@ def test_senseless_rooms_are_refused(fields, message):
     [
         ({"estimator": "posterior"}, "far-field"),
         ({"observation": "belief"}, "far-field"),
-        ({"measurement": "power"}, "complex pilots"),
         ({"measurement": "power", "estimator": "pso"}, "complex pilots"),
         ({"rician_factor": 0}, "line of sight"),
         ({"failed_fraction": 1, "estimator": "ga"}, "line of sight"),

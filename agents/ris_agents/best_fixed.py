@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
-from ris_gym.channels import Channel, EpisodeStream, measure
+from ris_gym.channels import EpisodeStream
 from ris_gym.codebooks import Codebook
 from ris_gym.envs.actions import CodewordActions
-from ris_gym.envs.history import History
+from ris_gym.envs.schedule import Schedule
 from ris_gym.estimators.grid import grid_for
 from ris_gym.estimators.posterior import posterior_parts
 from ris_gym.scenarios import Scenario
@@ -72,17 +72,12 @@ class _Judge:
 
     def variances(self, schedules: np.ndarray, episodes: int) -> np.ndarray:
         """The summed posterior variance of each schedule over the same fresh episodes."""
-        probes = [[self.actions.decode(action)[:2] for action in each] for each in schedules]
+        rivals = [Schedule(self._scenario, self.actions, each) for each in schedules]
         totals, batch = np.zeros(len(schedules)), max(self._BATCH, self._stream.chunk)
         for start in range(0, episodes, batch):
             channel = self._stream.draw(self._next + start, min(batch, episodes - start)).channel
-            totals += [self._variance(channel, each) for each in probes]
+            for index, rival in enumerate(rivals):
+                for part in posterior_parts(rival.play(channel)):
+                    totals[index] += np.linalg.trace(part.covariance).sum()
         self._next += episodes
         return totals
-
-    def _variance(self, channel: Channel, probes: list) -> float:
-        history = History(self._scenario, len(channel.noise))
-        for t, (ris, bs) in enumerate(probes):
-            history.steps.append((ris, bs, measure(self._scenario, channel, t, ris, bs)))
-        parts = posterior_parts(history.measurements())
-        return sum(np.linalg.trace(part.covariance).sum() for part in parts)

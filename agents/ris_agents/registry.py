@@ -51,6 +51,9 @@ AGENTS = {
         }.items()
     },
     "ml": Entry(_SCHEDULED, "the fixed schedule, then the estimator ml", ("ml",)),
+    "knn": Entry(
+        _SCHEDULED, "the fixed schedule, then the estimator knn", ("knn",), slow_in=("room",)
+    ),
     **{
         name: Entry(
             _SCHEDULED,

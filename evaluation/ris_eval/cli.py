@@ -4,7 +4,15 @@ import sys
 
 import typer
 
-from ris_eval.commands import evaluate, export_codebook, leaderboard, listing, train
+from ris_eval.commands import (
+    evaluate,
+    export_codebook,
+    leaderboard,
+    listing,
+    locate,
+    scenario,
+    train,
+)
 from ris_gym.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +27,8 @@ app.command("evaluate")(evaluate.run)
 app.command("leaderboard")(leaderboard.run)
 app.command("train")(train.run)
 app.command("export-codebook")(export_codebook.run)
+app.command("scenario")(scenario.run)
+app.command("locate")(locate.run)
 
 
 def main() -> None:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ris_eval.tasks import Task
-from ris_gym.agent import Agent, Problem, Step
+from ris_gym.agent import Agent, Step
 from ris_gym.codebooks import Codebook, load_codebook
-from ris_gym.envs.actions import CodewordActions
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.errors import UnsupportedTask
@@ -27,26 +26,28 @@ class SensingPlayer:
         self,
         agent: Agent,
         task: Task,
+        truth: Scenario,
         split: str,
         seed: int,
         shared: Codebook,
         estimator: str | Estimator | None,
         transfer: bool,
     ) -> None:
+        """`task` is what the agent is told, and `truth` is what makes the pilots."""
         scenario, self._agent, self._seed = task.scenario, agent, seed
-        space: Any = CodewordActions(scenario, shared, ()).space
-        limits = (task.max_codewords, task.max_bs_codewords)
-        problem = agent.problem = Problem(scenario, shared, space, *limits, transfer)
+        problem = agent.problem = task.problem(shared, transfer)
         agent.setup(problem)
 
         codebook = None
         if not agent.continuous:
             codebook = shared if agent.codebook is None else _own_codebook(agent, task)
         chosen = estimator or agent.estimator or scenario.default_estimator
+        own = agent.estimators.get(chosen) if isinstance(chosen, str) else None
         self._options: dict[str, Any] = {
-            "scenario": scenario,
+            "scenario": truth,
+            "assumed_scenario": scenario,
             "codebook": codebook,
-            "estimator": load_estimator(chosen, scenario),
+            "estimator": load_estimator(own or chosen, scenario),
             "observation": agent.observation,
             "split": split,
         }

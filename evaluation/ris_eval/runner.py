@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ris_eval.solver_player import SolverPlayer
 from ris_eval.tasks import Task, load_task
 from ris_gym.channels import SPLITS
 from ris_gym.codebooks import CodebookLike, load_codebook
+from ris_gym.envs.sensing import believed
 from ris_gym.errors import InputError, UnsupportedTask, one_of, whole_number
 from ris_gym.estimators import Estimator
 from ris_gym.scenarios import ScenarioLike
@@ -31,6 +33,7 @@ def evaluate(
     seed: int = 0,
     *,
     scenario: ScenarioLike | None = None,
+    assumed_scenario: ScenarioLike | None = None,
     positions: Any = None,
     codebook: CodebookLike | None = None,
     codebook_size: int | None = None,
@@ -45,6 +48,7 @@ def evaluate(
 
     The default is the task's number of episodes: 10,000 in the far field and 1,000 in the room.
     `scenario` and scenario `fields` stand in place of, or on top of, the task (default `siso`).
+    `assumed_scenario` is what the agent and the estimator are given in place of the true one.
     `positions` (n, 2) pins the users: episode i takes row i mod n, and `episodes` defaults to n.
     `codebook` and `codebook_size` replace the shared codebook, and `estimator` the agent's.
     `transfer` admits a checkpoint from another scenario. `batch_size` never changes the episodes.
@@ -52,6 +56,7 @@ def evaluate(
     """
     started = time.perf_counter()
     task = load_task(task, scenario, **fields)
+    told = task if assumed_scenario is None else _assuming(task, assumed_scenario)
     seed, split = whole_number("the seed", seed, 0), one_of("split", split, SPLITS)
     pinned = None if positions is None else task.scenario.area.checked(positions).reshape(-1, 2)
     if episodes is None:
@@ -72,9 +77,11 @@ def evaluate(
         elif agent == "genie":
             player = Genie(task.scenario, split, seed)
         else:
-            shared = load_codebook(codebook, task.scenario, codebook_size)
+            shared = load_codebook(codebook, told.scenario, codebook_size)
             actor = load_agent(agent, also_known=["genie"])
-            player = SensingPlayer(actor, task, split, seed, shared, estimator, transfer)
+            player = SensingPlayer(
+                actor, told, task.scenario, split, seed, shared, estimator, transfer
+            )
         ready = time.perf_counter()
         for first in range(0, episodes, batch):
             rows = np.arange(first, min(first + batch, episodes))
@@ -83,7 +90,8 @@ def evaluate(
             show(first + len(rows))
         finished = time.perf_counter()
 
-    changes = {"other codebook": codebook or codebook_size, "pinned users": pinned}
+    changes: dict[str, Any] = {"other codebook": codebook or codebook_size, "pinned users": pinned}
+    changes[f"assuming {told.name}"] = assumed_scenario
     marks = [f" ({change})" for change, value in changes.items() if value is not None]
     return Result(
         agent=name,
@@ -108,6 +116,15 @@ def agent_name(agent: AgentLike) -> str:
     if isinstance(agent, str | os.PathLike):
         return os.fspath(agent)
     return (agent if isinstance(agent, type) else type(agent)).__name__
+
+
+def _assuming(task: Task, assumed: ScenarioLike) -> Task:
+    """The task as the agent is told it."""
+    if task.evaluations is not None:
+        raise InputError(f"Task {task.name!r} takes no assumed scenario: its cost is the true one.")
+    other = load_task(scenario=assumed)
+    scenario = believed(task.scenario, other.scenario)
+    return replace(task, name=other.name, scenario=scenario, options=other.options)
 
 
 def _check_solver(agent: AgentLike, task: Task, estimator: str | Estimator | None) -> None:

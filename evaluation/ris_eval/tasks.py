@@ -1,10 +1,17 @@
 """Tasks: the settings on which agents are ranked. Changing their numbers needs a new version."""
 
+import json
+import os
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ris_gym.agent import Problem
+from ris_gym.codebooks import Codebook, load_codebook
+from ris_gym.envs.actions import CodewordActions
 from ris_gym.errors import one_of
-from ris_gym.scenarios import SCENARIOS, Scenario, ScenarioLike, load_scenario
+from ris_gym.scenarios import Scenario, ScenarioLike, load_scenario, scenario_with
 
 
 @dataclass(frozen=True)
@@ -21,10 +28,22 @@ class Task:
     """How many episodes an evaluation runs unless it is told."""
     evaluations: int | None = None
     """If set, agents play the solver environment, with this budget."""
+    options: str = "--scenario SITE.toml"
+    """How to name the task on the command line."""
+
+    def problem(self, codebook: Codebook | None = None, transfer: bool = False) -> Problem:
+        """What an agent is told before it plays a sensing environment."""
+        shared = codebook or load_codebook(None, self.scenario)
+        space = CodewordActions(self.scenario, shared, ()).space
+        limits = (self.max_codewords, self.max_bs_codewords)
+        return Problem(self.scenario, shared, space, *limits, transfer, options=self.options)
 
 
-def _task(name: str, summary: str, *limits: int, base: str | None = None, **fields: Any) -> Task:
-    return Task(name, load_scenario(base or name, name=name, **fields), summary, *limits)
+def _task(
+    name: str, summary: str, ris: int, bs: int | None = None, *, base: str = "", **fields: Any
+) -> Task:
+    scenario = load_scenario(base or name, name=name, **fields)
+    return Task(name, scenario, summary, ris, bs, options=f"--task {name}")
 
 
 def _room_task(name: str, summary: str, base: str = "room", **fields: Any) -> Task:
@@ -76,22 +95,31 @@ def load_task(
     With no task, a built-in scenario stands for the task of its name, and any other has no limits.
     A changed task is renamed, so that its results cannot pass for the standard one's.
     """
+    return task_with(task, scenario, fields)
+
+
+def task_with(
+    task: str | Task | None, scenario: ScenarioLike | None, fields: Mapping[str, Any]
+) -> Task:
+    """`load_task`, for fields whose names are not yet known to be valid."""
+    reading = {name: fields[name] for name in ("layout",) if name in fields}
+    given = None if scenario is None else scenario_with(scenario, reading)
     if task is None:
-        if scenario is None or (isinstance(scenario, str) and scenario in SCENARIOS):
-            task, scenario = scenario or "siso", None
-        else:
-            site = load_scenario(scenario, **fields)
-            task, scenario, fields = (
-                TASKS.get(site.name) or Task(site.name, site, "custom"),
-                site,
-                {},
-            )
+        task = "siso" if given is None else TASKS.get(given.name, Task(given.name, given, "custom"))
     if not isinstance(task, Task):
         task = TASKS[one_of("task", task, TASKS)]
-    site = load_scenario(task.scenario if scenario is None else scenario, **fields)
+    base, options = task.scenario, task.options
+    if isinstance(scenario, str | os.PathLike) and given is not None:
+        named = [options] if options.startswith("--task") else []
+        base, options = given, " ".join([*named, shlex.join(["--scenario", os.fspath(scenario)])])
+    site = scenario_with(given or task.scenario, fields)
+    values = site.model_dump(mode="json")
+    for field in [*reading, *site.differences(base)]:
+        text = values[field] if isinstance(values[field], str) else json.dumps(values[field])
+        options += " --set " + shlex.quote(f"{field}={text}")
     changes = [_describe(site, field) for field in site.differences(task.scenario)]
     name = f"{task.name} ({', '.join(changes)})" if changes else task.name
-    return replace(task, name=name, scenario=site)
+    return replace(task, name=name, scenario=site, options=options)
 
 
 def _describe(scenario: Scenario, field: str) -> str:

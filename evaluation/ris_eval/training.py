@@ -12,6 +12,7 @@ from ris_agents.learned.run import Budget, Run
 from ris_eval.progress import progress_bar
 from ris_eval.tasks import Task, load_task
 from ris_gym.errors import InputError
+from ris_gym.scenarios import ScenarioLike
 
 
 def train(
@@ -19,6 +20,7 @@ def train(
     task: str | Task | None = None,
     *,
     out: str | os.PathLike[str],
+    scenario: ScenarioLike | None = None,
     preset: str = "default",
     settings: Mapping[str, Any] | None = None,
     episodes: int | None = None,
@@ -36,17 +38,22 @@ def train(
     `start_from` is a checkpoint whose network to go on from. `command` is recorded in the result.
     """
     if find_spec("tensorboard") is None:
-        raise InputError('Training needs TensorBoard. Install it with: pip install "tensorboard"')
-    task = load_task(task)
+        raise InputError("Training needs TensorBoard. Install it with: pip install tensorboard")
+    task = load_task(task, scenario)
     limits = {"codewords": task.max_codewords, "bs_codewords": task.max_bs_codewords}
     defaults: dict[str, Any] = {name: limit for name, limit in limits.items() if limit}
     if start_from is not None:
         defaults["codebook_free_share"] = 0
     recipe = make_recipe(agent, preset, {**defaults, **(settings or {})})
+    for name, limit in limits.items():
+        if limit is not None and getattr(recipe, name) > limit:
+            raise InputError(f"Task {task.name!r} allows at most {limit:,} {name}.")
     asked = None if episodes is None and minutes is None else Budget(episodes, minutes)
     if command is None:
-        words = [agent, "--task", task.name, "--preset", preset]
-        command = f"ris_eval.train: {shlex.join(words)}, with {asked} and {dict(settings or {})}"
+        given = {"episodes": episodes, "minutes": minutes, "start-from": start_from, "out": out}
+        words = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        words += [f"--with={name}={value}" for name, value in (settings or {}).items()]
+        command = f"ris-gym train {agent} {task.options} --preset={preset} {shlex.join(words)}"
     run = Run(
         task.scenario,
         recipe,

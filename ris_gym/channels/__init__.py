@@ -1,9 +1,10 @@
 """The physics: drawing a channel, and taking a pilot through it."""
 
-from ris_gym.channels.measurement import Channel, measure, round_phases
-from ris_gym.channels.model import ChannelModel
+from ris_gym.channels.hardware import reflection, round_phases
+from ris_gym.channels.measurement import Channel, measure
+from ris_gym.channels.model import SPLITS, ChannelModel
 from ris_gym.channels.registry import channel_model
-from ris_gym.channels.stream import SPLITS, Episodes, EpisodeStream
+from ris_gym.channels.stream import Episodes, EpisodeStream
 
 __all__ = [
     "SPLITS",
@@ -13,5 +14,6 @@ __all__ = [
     "Episodes",
     "channel_model",
     "measure",
+    "reflection",
     "round_phases",
 ]

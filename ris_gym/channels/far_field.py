@@ -8,6 +8,7 @@ from array_api_compat import array_namespace
 from ris_gym.arrays import Array, constant
 from ris_gym.channels.fisher import gaussian_information
 from ris_gym.channels.geometry import PlanarArray
+from ris_gym.channels.hardware import reflection
 from ris_gym.channels.model import ChannelModel
 from ris_gym.channels.moments import PilotMoments
 from ris_gym.scenarios import FarFieldScenario
@@ -21,6 +22,8 @@ class FarFieldModel(ChannelModel):
 
     The user has 1 + K *links*: `arrays[0]` is the BS, and the rest are the surfaces.
     """
+
+    scenario: FarFieldScenario
 
     def __init__(self, scenario: FarFieldScenario) -> None:
         self.scenario = scenario
@@ -97,7 +100,10 @@ class FarFieldModel(ChannelModel):
         scenario = self.scenario
         a, q = scenario.line_of_sight_share, scenario.scattered_share
         working = 1 - scenario.failed_fraction
-        ris, bs = ris.astype(complex, copy=False), bs.astype(complex, copy=False)
+        ris, bs = (
+            reflection(scenario, ris.astype(complex, copy=False)),
+            bs.astype(complex, copy=False),
+        )
         bs_overlap = _gram(bs)
         weights = [bs * (math.sqrt(a) * self.link_gain[0])]
         scatter = [bs_overlap * (q * self.link_gain[0] ** 2)]

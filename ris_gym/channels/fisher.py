@@ -35,3 +35,10 @@ def gaussian_information(
         slope = slope - (np.vecdot(turn, slope).real / power)[..., None] * turn
     from_mean = 2 * (slope.conj() @ slope.mT).real
     return from_mean + np.einsum("...itu,...jut->...ij", bend, bend).real
+
+
+def error_bound(fisher: np.ndarray) -> np.ndarray:
+    """sqrt(tr J⁻¹) of Fisher matrices (n, 2, 2), and infinity for singular ones."""
+    trace, determinant = np.linalg.trace(fisher), np.linalg.det(fisher)
+    regular = determinant > 1e-13 * trace**2
+    return np.sqrt(np.divide(trace, determinant, out=np.full_like(trace, np.inf), where=regular))

@@ -14,14 +14,15 @@ def ray(dx: Any, dy: Any, dz: Any, terms: Any) -> tuple[Any, Any, Any]:
     """The amplitude, and the phase steps between columns and between rows, of one ray.
 
     (dx, dy, dz) leads from the array to the far end, and `terms` is `PlanarArray.terms`. Plain
-    arithmetic only, so that floats, NumPy, torch and Numba all run it.
+    arithmetic only, so that floats, NumPy, torch and Numba all run it. After changing it, touch
+    `grid_kernel.py`: Numba's cache does not watch this file.
     """
-    step_x, step_y, step_z, amplitude_at_1m, exponent = terms[3:8]
+    across_x, across_y, up_x, up_y, up_z, amplitude_at_1m, exponent = terms[3:10]
     distance = (dx * dx + dy * dy + dz * dz) ** 0.5
     return (
         amplitude_at_1m * distance**exponent,
-        (step_x * dx + step_y * dy) / distance,
-        step_z * dz / distance,
+        (across_x * dx + across_y * dy) / distance,
+        (up_x * dx + up_y * dy + up_z * dz) / distance,
     )
 
 
@@ -30,14 +31,16 @@ class PlanarArray:
     """A surface or the BS line, with the path-loss law of the links that leave it."""
 
     terms: tuple[float, ...]
-    """x, y, z; the phase step per unit of direction cosine on each axis; the loss law."""
+    """x, y, z; 2π/λ times the steps between columns (x, y) and rows (x, y, z); the loss law."""
     rows: int
     columns: int
 
     @classmethod
     def of(cls, array: BaseStation | Surface, shape: tuple[int, int], loss: PathLoss) -> Self:
         step, axis = 2 * math.pi * array.spacing_wavelengths, math.radians(array.axis_deg)
-        steps = (step * math.cos(axis), step * math.sin(axis), step)
+        x, y = step * math.cos(axis), step * math.sin(axis)
+        tilt = math.radians(getattr(array, "tilt_deg", 0))
+        steps = (x, y, y * math.sin(tilt), -x * math.sin(tilt), step * math.cos(tilt))
         law = (10 ** (-loss.at_1m_db / 20), -loss.per_decade_db / 20)
         return cls((*array.position, *steps, *law), *shape)
 

@@ -1,11 +1,9 @@
 """Taking a pilot through a drawn channel, on NumPy or, with gradients, on torch."""
 
-import math
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
-from ris_gym.arrays import Array, detached, matvec, phasor
+from ris_gym.arrays import Array, matvec
+from ris_gym.channels.hardware import with_amplitude
 from ris_gym.scenarios import Scenario
 
 
@@ -28,20 +26,10 @@ def measure(scenario: Scenario, channel: Channel, t: int, ris: Array, bs: Array 
 
     `ris` is (..., K·N), as `round_phases` leaves it. `bs` is (..., M), or None with one antenna.
     """
-    heard = matvec(channel.cascade, ris) + channel.direct
+    heard = matvec(channel.cascade, with_amplitude(scenario, ris)) + channel.direct
     if bs is not None:
         heard = matvec(heard[..., None, :], bs)
     pilot = heard.T[0] + channel.noise.T[t]  # scalars for a lone episode, which is faster
     if scenario.measurement == "power":
         return pilot.real * pilot.real + pilot.imag * pilot.imag
     return pilot
-
-
-def round_phases(scenario: Scenario, ris: Array) -> Array:
-    """The coefficients that a surface with `phase_bits` really sets. Gradients pass straight."""
-    if scenario.phase_bits is None:
-        return ris
-    xp = array_namespace(ris)
-    step = 2 * math.pi / 2**scenario.phase_bits
-    asked = detached(ris)
-    return phasor(xp.round(xp.atan2(asked.imag, asked.real) / step) * step) + (ris - asked)

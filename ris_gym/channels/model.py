@@ -1,10 +1,16 @@
 """What a family of scenarios must provide for the rest of the package to run on it."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 
 from ris_gym.arrays import Array
+from ris_gym.scenarios import Scenario
+
+SPLITS = ("train", "validation", "test")
+
+_SURVEY_POSITIONS, _SURVEY_COEFFICIENTS = 4096, 2**23
 
 
 class ChannelModel(ABC):
@@ -12,6 +18,8 @@ class ChannelModel(ABC):
 
     All amplitudes are multiplied by sqrt(P) / σ, so that the noise has unit power.
     """
+
+    scenario: Scenario
 
     fading_size: int
     """How many CN(0, 1) numbers one episode's fading takes."""
@@ -22,8 +30,26 @@ class ChannelModel(ABC):
     precision: type[np.complexfloating]
     """The narrowest type whose rounding stays far below the noise."""
 
+    def users(
+        self, uniform: np.ndarray, split: str, pinned: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Positions (n, 2) from `uniform` draws (n, 2) unless pinned, and what `paths` takes.
+
+        A simulated channel takes the positions themselves.
+        """
+        positions = self.scenario.area.at(uniform) if pinned is None else pinned
+        return positions, positions
+
+    def survey_positions(self) -> np.ndarray:
+        """Where fingerprints may be taken, (n, 2): a square lattice, coarser for large arrays."""
+        site = self.scenario
+        size = site.antennas * site.surface_count * site.elements
+        count = min(_SURVEY_POSITIONS, max(64, _SURVEY_COEFFICIENTS // size))
+        along_x = min(count, max(1, round(math.sqrt(count * np.divide(*site.area.size)))))
+        return site.area.lattice(along_x, count // along_x)
+
     @abstractmethod
-    def paths(self, positions: Array, fading: Array) -> tuple[Array, Array]:
+    def paths(self, positions: Array, fading: Array, /) -> tuple[Array, Array]:
         """The direct path (..., M) and the cascade (..., M, K·N), on NumPy or torch.
 
         `positions` is (..., 2) in metres. `fading` is (..., fading_size), and sets the precision.

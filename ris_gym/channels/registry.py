@@ -6,16 +6,21 @@ from typing import Any, TypeVar
 
 from ris_gym.channels.far_field import FarFieldModel
 from ris_gym.channels.model import ChannelModel
+from ris_gym.channels.recorded import RecordedModel
 from ris_gym.channels.room import RoomModel
 from ris_gym.errors import UnsupportedTask
 from ris_gym.scenarios import Scenario
 
 Model = TypeVar("Model", bound=ChannelModel)
 
-_MODELS: dict[str, Callable[[Any], ChannelModel]] = {"far-field": FarFieldModel, "room": RoomModel}
+_MODELS: dict[str, Callable[[Any], ChannelModel]] = {
+    "far-field": FarFieldModel,
+    "room": RoomModel,
+    "recorded": RecordedModel,
+}
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def channel_model(scenario: Scenario) -> ChannelModel:
     """The channel model of a scenario, built once."""
     return _MODELS[scenario.family](scenario)

@@ -6,7 +6,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from ris_gym.arrays import Array, constant, phasor
-from ris_gym.channels.fisher import gaussian_information
+from ris_gym.channels.fisher import Moments, gaussian_information
+from ris_gym.channels.hardware import reflection
 from ris_gym.channels.model import ChannelModel
 from ris_gym.channels.moments import RELATIVE_FLOOR
 from ris_gym.channels.room_profile import room_profile
@@ -21,6 +22,7 @@ class RoomModel(ChannelModel):
     phase φ₀ is the episode stream's to add.
     """
 
+    scenario: RoomScenario
     precision = np.complex128
 
     def __init__(self, scenario: RoomScenario) -> None:
@@ -51,11 +53,9 @@ class RoomModel(ChannelModel):
         ris = phasor(-np.angle(self.line_of_sight(targets)))
         return ris[..., None, :], np.ones((*targets.shape[:-1], 1), complex)
 
-    def fisher_information(
-        self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray
-    ) -> np.ndarray:
-        """The gain is known and φ₀ is not. Scatter and failed tiles count as Gaussian."""
-        scenario, probes = self.scenario, ris[..., 0, :] * bs
+    def moments(self, ris: np.ndarray, bs: np.ndarray) -> Moments:
+        """The pilots' mean and covariance at φ₀ = 0. Scatter and failed tiles count as Gaussian."""
+        scenario, probes = self.scenario, reflection(self.scenario, ris[..., 0, :]) * bs
         working, identity = 1 - scenario.failed_fraction, np.eye(probes.shape[-2])
         steady = working * math.sqrt(scenario.line_of_sight_share)
         spread = working - steady**2
@@ -67,14 +67,19 @@ class RoomModel(ChannelModel):
                 covariance = identity + spread * scatter @ scatter.conj().mT
             return steady * np.matvec(probes, tiles), covariance * (1 + RELATIVE_FLOOR * identity)
 
-        return gaussian_information(scenario, moments, positions, 1e-4 * scenario.wavelength_m)
+        return moments
+
+    def fisher_information(
+        self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray
+    ) -> np.ndarray:
+        """The gain is known and φ₀ is not."""
+        step_m = 1e-4 * self.scenario.wavelength_m
+        return gaussian_information(self.scenario, self.moments(ris, bs), positions, step_m)
 
     def random_codewords(self, generator: np.random.Generator, count: int, size: int) -> np.ndarray:
         """Phases of 0 or π, as in the paper."""
-        codewords, profile = (
-            np.where(generator.random((count, size)) < 0.5, 1.0, -1),
-            room_profile(),
-        )
+        codewords = np.where(generator.random((count, size)) < 0.5, 1.0, -1)
+        profile = room_profile()
         if size == profile.shape[1]:
             codewords[: len(profile)] = profile[:count]
         return codewords

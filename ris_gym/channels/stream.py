@@ -6,12 +6,11 @@ import numpy as np
 
 from ris_gym.arrays import phasor
 from ris_gym.channels.measurement import Channel
+from ris_gym.channels.model import SPLITS
 from ris_gym.channels.registry import channel_model
 from ris_gym.errors import one_of, whole_number
 from ris_gym.randomness import EpisodeRandom, Tape, derive_key
 from ris_gym.scenarios import Scenario
-
-SPLITS = ("train", "validation", "test")
 
 _CHUNK_DRAWS = 2**16
 """Channels are computed in chunks of about this many coefficients, which fit the CPU's cache."""
@@ -43,7 +42,7 @@ class EpisodeStream:
 
     def positions(self, first: int, count: int) -> np.ndarray:
         """The users of episodes `first` to `first + count`, (count, 2)."""
-        return self.scenario.area.at(self._tape("position").uniform(first, count, 2))
+        return self._users(first, count, None)[0]
 
     def fading(self, first: int, count: int) -> np.ndarray:
         """Their CN(0, 1) fading draws, (count, fading_size)."""
@@ -53,8 +52,7 @@ class EpisodeStream:
     def draw(self, first: int, count: int, positions: np.ndarray | None = None) -> Episodes:
         """Episodes `first` to `first + count`. `positions` (count, 2) replaces their users."""
         scenario, precision = self.scenario, self.model.precision
-        if positions is None:
-            positions = self.positions(first, count)
+        positions, users = self._users(first, count, positions)
         size = scenario.surface_count * scenario.elements
         direct = np.empty((count, scenario.antennas), precision)
         cascade = np.empty((count, scenario.antennas, size), precision)
@@ -62,7 +60,7 @@ class EpisodeStream:
         for piece in range(pieces):
             start, end = piece * count // pieces, (piece + 1) * count // pieces
             fading = self.fading(first + start, end - start)
-            direct[start:end], cascade[start:end] = self.model.paths(positions[start:end], fading)
+            direct[start:end], cascade[start:end] = self.model.paths(users[start:end], fading)
         if scenario.failed_fraction:
             luck = self._tape("failure").uniform(first, count, size)
             cascade *= (luck >= scenario.failed_fraction)[:, None]
@@ -76,6 +74,10 @@ class EpisodeStream:
     def randomness(self, owner: str, first: int, count: int) -> EpisodeRandom:
         """The private random numbers of `owner`, an agent or an estimator, in these episodes."""
         return EpisodeRandom(derive_key(*self._name, "private", owner), first, count)
+
+    def _users(self, first: int, count: int, pinned: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        uniform = self._tape("position").uniform(first, count, 2)
+        return self.model.users(uniform, self._name[0], pinned)
 
     def _tape(self, quantity: str) -> Tape:
         if quantity not in self._tapes:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ris_gym.array_files import read_arrays
 from ris_gym.codebooks.builtin import CODEBOOKS, builtin_codebook
 from ris_gym.codebooks.codebook import FORMAT_VERSION, Codebook
 from ris_gym.errors import InputError, one_of, whole_number
-from ris_gym.measurements import numeric
+from ris_gym.files.access import reading
+from ris_gym.files.arrays import read_arrays
 from ris_gym.scenarios import ScenarioLike, load_scenario
 
 CodebookLike = str | os.PathLike[str] | Codebook
@@ -33,20 +33,12 @@ def load_codebook(
         raise InputError(f"codebook_size is for the built-in kinds only: {', '.join(CODEBOOKS)}.")
     if isinstance(source, Codebook):
         return source.fitted_to(scenario)
-    variables = read_arrays(source, ("ris", "bs", "format_version"))
-    try:
-        return _from_variables(variables).fitted_to(scenario)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-def _from_variables(variables: dict[str, np.ndarray]) -> Codebook:
-    version = np.ravel(variables.get("format_version", FORMAT_VERSION)).tolist()
-    if version != [FORMAT_VERSION]:
-        raise InputError(
-            f"Expected format_version {FORMAT_VERSION}, got {version}. Upgrade ris-gym to read it."
-        )
-    if "ris" not in variables:
-        raise InputError(f"Expected a variable `ris`, found: {', '.join(variables) or 'none'}.")
-    present = [name for name in ("ris", "bs") if name in variables]
-    return Codebook(**{name: np.atleast_2d(numeric(name, variables[name])) for name in present})
+    with reading(source) as file:
+        arrays = read_arrays(file, ["ris"], ["bs", "format_version"])
+        version = np.ravel(arrays.pop("format_version", FORMAT_VERSION)).tolist()
+        if version != [FORMAT_VERSION]:
+            raise InputError(
+                f"Expected format_version {FORMAT_VERSION}, got {version}. Upgrade ris-gym."
+            )
+        tables = {name: np.atleast_2d(table) for name, table in arrays.items()}
+        return Codebook(**tables).fitted_to(scenario)

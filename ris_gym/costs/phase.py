@@ -8,6 +8,7 @@ from ris_gym.channels.sharpness import lobe_area_m2, lobe_roundness
 from ris_gym.costs.base import Cost
 from ris_gym.costs.room_kernel import fill_phase_costs
 from ris_gym.costs.signals import probes_of, searchable_model, split
+from ris_gym.errors import UnsupportedTask
 from ris_gym.measurements import Measurements
 from ris_gym.scenarios import Scenario
 
@@ -26,6 +27,10 @@ class PhaseCost(Cost):
     @staticmethod
     def check(scenario: Scenario) -> None:
         searchable_model(scenario, _NAME)
+        if scenario.measurement == "power":
+            raise UnsupportedTask(
+                f'{_NAME} needs complex pilots, but measurement is "power". Use the estimator "ml".'
+            )
 
     @staticmethod
     def ripple_m(scenario: Scenario) -> float:

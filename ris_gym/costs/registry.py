@@ -3,6 +3,7 @@
 from pkgutil import resolve_name
 
 from ris_gym.costs.base import Cost
+from ris_gym.errors import UnsupportedTask
 from ris_gym.scenarios import Scenario
 
 _COSTS = {
@@ -13,6 +14,8 @@ _COSTS = {
 
 def cost_type(scenario: Scenario) -> type[Cost]:
     """The cost to build from the scenario's measurements. It may raise `UnsupportedTask`."""
+    if scenario.family not in _COSTS:
+        raise UnsupportedTask('The optimisers need a channel model. On a recording, use "knn".')
     kind = resolve_name(_COSTS[scenario.family])
     kind.check(scenario)
     return kind

@@ -5,6 +5,7 @@ Complex rows are *split* here: (..., 2, size), with the real parts first.
 
 import numpy as np
 
+from ris_gym.channels import reflection
 from ris_gym.channels.registry import room_model
 from ris_gym.channels.room import RoomModel
 from ris_gym.costs.room_kernel import fill_tile_channels
@@ -17,10 +18,8 @@ _CACHED_ENTRIES = 2**15
 
 
 def searchable_model(scenario: Scenario, needed_by: str) -> RoomModel:
-    """The room's model, if the phases of its pilots say where the user is."""
+    """The room's model, if its pilots say where the user is."""
     model = room_model(scenario, needed_by)
-    if scenario.measurement == "power":
-        raise UnsupportedTask(f'{needed_by} needs complex pilots, but measurement is "power".')
     if scenario.rician_factor == 0 or scenario.failed_fraction == 1:
         raise UnsupportedTask(
             f"{needed_by} needs a line of sight over some tiles, and with rician_factor=0 or "
@@ -71,7 +70,7 @@ def probes_of(model: RoomModel, measurements: Measurements) -> list[Probes]:
     """Each episode's probes. Neighbours that played the same ones share the object."""
     probes: list[Probes] = []
     for ris, bs in zip(measurements.ris, measurements.bs, strict=True):
-        coefficients = ris[:, 0] * bs
+        coefficients = reflection(model.scenario, ris[:, 0].astype(complex, copy=False)) * bs
         same = probes and np.array_equal(coefficients, probes[-1].coefficients)
         probes.append(probes[-1] if same else Probes(model, coefficients))
     return probes

@@ -1,4 +1,4 @@
-"""The fixed schedule: codewords 0 … T − 1, on every surface and at the BS."""
+"""Non-adaptive schedules of codewords."""
 
 import numpy as np
 
@@ -10,12 +10,11 @@ from ris_gym.measurements import Measurements
 from ris_gym.scenarios import Scenario
 
 
-class FixedSchedule:
-    """Pilot t is taken with codeword t. A codebook that runs out starts again."""
+class Schedule:
+    """The same actions in every episode."""
 
-    def __init__(self, scenario: Scenario, codebook: Codebook) -> None:
-        self._scenario, decoder = scenario, CodewordActions(scenario, codebook, ())
-        self.actions = np.arange(scenario.pilots)[:, None] % decoder.space.nvec
+    def __init__(self, scenario: Scenario, decoder: CodewordActions, actions: np.ndarray) -> None:
+        self._scenario, self.actions = scenario, actions
         """(T, action size)."""
         self._probes = [decoder.decode(action)[:2] for action in self.actions]
         self.ris = np.array([ris for ris, _ in self._probes])
@@ -27,3 +26,13 @@ class FixedSchedule:
         for t, (ris, bs) in enumerate(self._probes):
             history.steps.append((ris, bs, measure(self._scenario, channel, t, ris, bs)))
         return history.measurements()
+
+
+class FixedSchedule(Schedule):
+    """Pilot t takes codeword t, everywhere. A codebook that runs out starts again."""
+
+    def __init__(self, scenario: Scenario, codebook: Codebook) -> None:
+        decoder = CodewordActions(scenario, codebook, ())
+        super().__init__(
+            scenario, decoder, np.arange(scenario.pilots)[:, None] % decoder.space.nvec
+        )

@@ -17,7 +17,7 @@ from ris_gym.envs.rewards import REWARDS, score
 from ris_gym.errors import InputError, one_of
 from ris_gym.estimators import Estimator, load_estimator, locate
 from ris_gym.measurements import Measurements
-from ris_gym.scenarios import ScenarioLike, load_scenario
+from ris_gym.scenarios import Scenario, ScenarioLike, load_scenario, scenario_with
 
 
 class SensingCore:
@@ -39,12 +39,11 @@ class SensingCore:
         observation: str = "history",
         reward: str = "terminal",
         split: str = "train",
+        assumed_scenario: ScenarioLike | None = None,
         **fields: Any,
     ) -> None:
-        site = load_scenario(scenario)
-        for name in fields:
-            one_of("option", name, [*_OPTIONS, *type(site).model_fields])
-        self.scenario = site = load_scenario(site, **fields)
+        self.scenario = site = scenario_with(scenario, fields, _OPTIONS)
+        self._assumed = assumed = believed(site, assumed_scenario)
         self._dense = one_of("reward", reward, REWARDS) == "dense"
         if self._dense and estimator is None:
             raise InputError('reward="dense" needs an estimator, but estimator is None.')
@@ -52,23 +51,23 @@ class SensingCore:
         self.codebook: Codebook | None = None
         self._actions: CodewordActions | PhaseActions
         if not continuous:
-            self.codebook = load_codebook(codebook, site, codebook_size)
+            self.codebook = load_codebook(codebook, assumed, codebook_size)
             self._actions = CodewordActions(site, self.codebook, batch)
         elif codebook is None and codebook_size is None:
             self._actions = PhaseActions(site, batch)
         else:
             raise InputError("The continuous environment takes no codebook or codebook_size.")
-        self._observer = Observer(site, observation, self._actions.observed_size, batch)
-        self._estimator = None if estimator is None else load_estimator(estimator, site)
+        self._observer = Observer(assumed, observation, self._actions.observed_size, batch)
+        self._estimator = None if estimator is None else load_estimator(estimator, assumed)
         self.action_space, self.observation_space = self._actions.space, self._observer.space
-        self._history = History(site, self.cursor.count)
+        self._history = History(assumed, self.cursor.count)
         self._steps = site.pilots
         self._t = self._steps
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
         """Start the next episodes, and return the first observation."""
         self._positions, self._channel = self.cursor.advance(seed, options)
-        self._history = History(self.scenario, self.cursor.count)
+        self._history = History(self._assumed, self.cursor.count)
         self._t = 0
         self._score: Any = 0.0
         return self._observer.start()
@@ -102,6 +101,18 @@ class SensingCore:
     def measurements(self) -> Measurements:
         """The probes and pilots of the current episodes, always with a batch axis."""
         return self._history.measurements()
+
+
+def believed(scenario: Scenario, assumed: ScenarioLike | None) -> Scenario:
+    """The scenario that agents and estimators are told of, which must have the same signals."""
+    told = scenario if assumed is None else load_scenario(assumed)
+    for name in ("antennas", "surface_count", "elements", "pilots", "measurement"):
+        if getattr(told, name) != getattr(scenario, name):
+            raise InputError(
+                f"Expected the assumed scenario to have the same {name} as the true one, "
+                f"{getattr(scenario, name)}, got {getattr(told, name)}."
+            )
+    return told
 
 
 _OPTIONS = list(inspect.signature(SensingCore).parameters)[2:-1]

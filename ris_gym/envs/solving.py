@@ -14,10 +14,10 @@ from ris_gym.codebooks import Codebook, CodebookLike, load_codebook
 from ris_gym.costs import cost_type
 from ris_gym.envs.cursor import Cursor
 from ris_gym.envs.schedule import FixedSchedule
-from ris_gym.errors import InputError, UnsupportedTask, one_of, whole_number
+from ris_gym.errors import InputError, UnsupportedTask, whole_number
 from ris_gym.estimators.point import count_probes
 from ris_gym.measurements import Measurements, numeric
-from ris_gym.scenarios import Area, ScenarioLike, load_scenario
+from ris_gym.scenarios import Area, ScenarioLike, scenario_with
 from ris_gym.search.protocol import Best
 
 CANDIDATES = 400
@@ -46,10 +46,7 @@ class SolverCore:
         split: str = "train",
         **fields: Any,
     ) -> None:
-        site = load_scenario(scenario)
-        for name in fields:
-            one_of("option", name, [*_OPTIONS, *type(site).model_fields])
-        self.scenario = site = load_scenario(site, **fields)
+        self.scenario = site = scenario_with(scenario, fields, _OPTIONS)
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
         self.steps = whole_number("evaluations", evaluations, self.candidates) // self.candidates
         self.cursor, self._batch = Cursor(site, split, batch), batch

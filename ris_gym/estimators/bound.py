@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ris_gym.channels import channel_model, round_phases
+from ris_gym.channels import channel_model
+from ris_gym.channels.fisher import error_bound
 from ris_gym.errors import InputError
 from ris_gym.measurements import bs_or_ones, check_unit_modulus, numeric
 from ris_gym.scenarios import ScenarioLike, load_scenario
@@ -38,7 +39,7 @@ def position_error_bound(
     pilots = ris.shape[-3]
     if pilots == 0:
         return np.full(leading, np.inf)
-    ris = round_phases(scenario, ris.astype(complex).reshape(-1, pilots, *surfaces))
+    ris = ris.astype(complex).reshape(-1, pilots, *surfaces)
     bs, positions = bs.reshape(-1, *bs.shape[-2:]), positions.reshape(-1, 2)
 
     model, fisher = channel_model(scenario), np.empty((len(positions), 2, 2))
@@ -47,7 +48,4 @@ def position_error_bound(
         part = slice(start, start + chunk)
         probes = (ris, bs) if len(ris) == 1 else (ris[part], bs[part])
         fisher[part] = model.fisher_information(*probes, positions[part])
-    trace, determinant = np.linalg.trace(fisher), np.linalg.det(fisher)
-    regular = determinant > 1e-13 * trace**2
-    variance = np.divide(trace, determinant, out=np.full_like(trace, np.inf), where=regular)
-    return np.sqrt(variance).reshape(leading)
+    return error_bound(fisher).reshape(leading)

@@ -29,9 +29,9 @@ CURVATURE = 0.25
 
 GENERAL, DIAGONAL, POWER, LINKS = range(4)
 """The kinds of likelihood: see `Evidence`."""
-COLUMN, ROW, DEPTH, MASS, CEILING, CHANGE = range(6)
-"""A cell's entries: its place at its depth, its log mass, the most that this could be, and the
-squared change of z across the cell."""
+COLUMN, ROW, DEPTH, MASS, CEILING, CHANGE, MISFIT = range(7)
+"""A cell's entries: its place at its depth, its log mass, the most that this could be, the
+squared change of z across the cell, and ‖z‖²."""
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -51,7 +51,7 @@ class Grid(NamedTuple):
     columns: int
     rows: int
     arrays: np.ndarray
-    """`PlanarArray.terms` of each link, (links, 8)."""
+    """`PlanarArray.terms` of each link, (links, 10)."""
     shapes: np.ndarray
     """Each link's rows, columns and first entry in `Evidence.weights`, (links, 3)."""
     table: np.ndarray
@@ -440,6 +440,7 @@ def _record_children(work: _Work, first: int, count: int, depth: int, stored: in
             cells[cell, MASS] = log_area + offset[lane] - squared
             cells[cell, CEILING] = log_area + offset[lane] + tilt / 2 - least * least
             cells[cell, CHANGE] = max(xx, yy) + twist
+            cells[cell, MISFIT] = squared
             best = max(best, cells[cell, MASS])
         if best > heaviest:
             heaviest = max(heaviest, best - math.log(1 + xx + yy))
@@ -472,6 +473,7 @@ def _refine(grid: Grid, evidence: Evidence, episode: int, sharpness: float, work
                 settled = max(settled, cells[cell, MASS])
             elif full:  # a ridge too thin to follow: credit the share of the cell that it fills
                 cells[cell, MASS] = cells[cell, CEILING] - math.log(1 + cells[cell, CHANGE]) / 2
+                cells[cell, MISFIT] = 0.0
             else:
                 parents[waiting, 0], parents[waiting, 1] = cells[cell, COLUMN], cells[cell, ROW]
                 cells[cell, MASS] = -np.inf
@@ -487,8 +489,8 @@ def leaves(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cells that hold each episode's posterior, and how many each episode has.
 
-    A row is x, y, width, height and probability. Cells are split until the squared change of z
-    across them is below `sharpness`, or an episode has added `spare_cells` to the first level.
+    A row is x, y, width, height, probability and ‖z‖². Cells are split until the squared change of
+    z across them is below `sharpness`, or an episode has added `spare_cells` to the first level.
     """
     episodes, pilots = evidence.pilots.shape
     length = evidence.weights.shape[2] if evidence.kind == LINKS else 2 * pilots
@@ -501,15 +503,15 @@ def leaves(
         np.empty((triangle, 2 * LANES)),
         np.empty(LANES),
         np.zeros(9 * LANES),
-        np.empty((capacity, 6)),
+        np.empty((capacity, 7)),
         np.empty((capacity // 4, 2), np.int64),
     )
-    out, counts = np.empty((128 * episodes, 5)), np.empty(episodes, np.int64)
+    out, counts = np.empty((128 * episodes, 6)), np.empty(episodes, np.int64)
     cells, used = work.cells, 0
     for episode in range(episodes):
         stored = _refine(grid, evidence, episode, sharpness, work)
         if used + stored > len(out):
-            larger = np.empty((2 * (used + stored), 5))
+            larger = np.empty((2 * (used + stored), 6))
             larger[:used] = out[:used]
             out = larger
         peak, total, start = cells[:stored, MASS].max(), 0.0, used
@@ -520,6 +522,7 @@ def leaves(
                 out[used, 0] = grid.area[0] + (cells[cell, COLUMN] + 0.5) * out[used, 2]
                 out[used, 1] = grid.area[1] + (cells[cell, ROW] + 0.5) * out[used, 3]
                 out[used, 4] = math.exp(cells[cell, MASS] - peak)
+                out[used, 5] = cells[cell, MISFIT]
                 total += out[used, 4]
                 used += 1
         for cell in range(start, used):

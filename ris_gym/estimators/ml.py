@@ -25,14 +25,15 @@ class MaximumLikelihood(PointEstimator):
 
     A round scans the area and refines the best cells. Where the pilots are clean, a misfit as small
     as the noise shows that the search is over: so a quick round is tried first, and thorough ones
-    last. All other episodes get the usual round alone.
+    last. All other episodes get the usual round alone. Measured powers are fitted as moduli.
     """
 
     def prepare(self, scenario: Scenario) -> None:
         _scanner(scenario)
 
     def fewest_probes(self, scenario: Scenario) -> int:
-        return 3  # two complex pilots are met exactly by many positions and gains
+        # Two complex pilots, or four powers, are met exactly by many positions and gains.
+        return 5 if scenario.measurement == "power" else 3
 
     def search_episodes(
         self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
@@ -50,6 +51,8 @@ def _search(measurements: Measurements) -> np.ndarray:
     model = searchable_model(measurements.scenario, "ml")
     scenario, scanner = model.scenario, _scanner(model.scenario)
     probes, pilots = probes_of(model, measurements), measurements.pilots.astype(complex)
+    if powers := scenario.measurement == "power":
+        pilots = np.sqrt(pilots)
     positions, misfits = np.zeros((len(pilots), 2)), np.full(len(pilots), np.inf)
     noise_misfit = 2 * pilots.shape[1] + 20
 
@@ -69,7 +72,7 @@ def _search(measurements: Measurements) -> np.ndarray:
     clean = ideal & (np.mean(np.abs(pilots) ** 2, axis=1) > CLEAN_SNR)
     scheduled = np.array([scanner.is_scheduled(each) for each in probes])
     search(clean & scheduled, scanner.exact, QUICK_CELLS)
-    search(clean & ~scheduled, scanner.rough, QUICK_CELLS)
+    search(clean & ~scheduled & (not powers), scanner.rough, QUICK_CELLS)
     search(np.ones_like(clean), scanner.exact, USUAL_CELLS)
     search(clean, scanner.exact, THOROUGH_CELLS)
     # The fewer the pilots, the more wrong cells outscore the right one.

@@ -31,7 +31,7 @@ def refine(
             if last and not steps.any() and np.isfinite(misfits).all():
                 break
             trials = (places + steps).clip(area.low - margin_m, area.high + margin_m)
-            tried, onward = _linearise(probes, pilots, trials, 1e-6 * scenario.wavelength_m)
+            tried, onward = _linearise(scenario, probes, pilots, trials)
             better = (tried < misfits)[..., None]
             places, steps = np.where(better, trials, places), np.where(better, onward, steps / 3)
             misfits = np.minimum(tried, misfits)
@@ -42,9 +42,10 @@ def refine(
 
 
 def _linearise(
-    probes: list[Probes], pilots: np.ndarray, places: np.ndarray, nudge_m: float
+    scenario: RoomScenario, probes: list[Probes], pilots: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The misfits (m, n) at `places` (m, n, 2), and the Gauss–Newton steps from there."""
+    nudge_m = 1e-6 * scenario.wavelength_m
     stencils = (places[:, :, None] + nudge_m * np.eye(3, 2, -1)).reshape(len(places), -1, 2)
     misfits, steps = np.empty(places.shape[:2]), np.empty(places.shape)
     chunk = max(1, _CHUNK_ENTRIES // (places.shape[1] * pilots.shape[1]))
@@ -53,7 +54,8 @@ def _linearise(
         parts = np.array(list(map(Probes.signals, probes[part], stencils[part])))
         signals = np.empty((len(parts), places.shape[1], 3, pilots.shape[1]), complex)
         signals.real, signals.imag = parts.transpose(2, 0, 1, 3).reshape(2, *signals.shape)
-        misfits[part], steps[part] = _gauss_newton(signals, pilots[part, None])
+        heard = np.abs(signals) if scenario.measurement == "power" else signals
+        misfits[part], steps[part] = _gauss_newton(heard, pilots[part, None])
     return misfits, steps * nudge_m
 
 

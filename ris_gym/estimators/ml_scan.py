@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from ris_gym.channels import reflection
 from ris_gym.channels.room import RoomModel
 from ris_gym.codebooks import load_codebook
 from ris_gym.costs.signals import Probes, split, tile_channels
@@ -24,7 +25,10 @@ class Scanner:
         scenario, self._model = model.scenario, model
         self.cells = scan_cells(model)
         self._block = max(1, _BLOCK_ENTRIES // max(scenario.elements, scenario.pilots))
-        self._schedule = FixedSchedule(scenario, load_codebook(None, scenario)).ris
+        self._schedule = reflection(
+            scenario, FixedSchedule(scenario, load_codebook(None, scenario)).ris
+        )
+        self._powers = scenario.measurement == "power"
         self._channels: list[np.ndarray] = []
         self._signals: list[np.ndarray] = []
         if len(self.cells) * scenario.elements <= _STORED_ENTRIES:
@@ -37,8 +41,11 @@ class Scanner:
         return np.array_equal(probes.coefficients, self._schedule)
 
     def exact(self, probes: list[Probes], pilots: np.ndarray, count: int) -> np.ndarray:
-        """The `count` cells (m, count, 2) with the largest |s(p)ᴴ y|² / ‖s(p)‖²."""
-        found = []
+        """The `count` cells (m, count, 2) with the largest |s(p)ᴴ y|² / ‖s(p)‖².
+
+        Where only power is measured, s and y are moduli, less their means.
+        """
+        found, pilots = [], pilots - pilots.mean(axis=1, keepdims=True) * self._powers
         for shared, rows in groupby(range(len(probes)), probes.__getitem__):
             found.append(self._best(self._signal_blocks(shared), pilots[list(rows)], count))
         return np.concatenate(found)
@@ -65,7 +72,8 @@ class Scanner:
     def _signal_blocks(self, probes: Probes) -> Iterable[np.ndarray]:
         if self._signals and self.is_scheduled(probes):
             return self._signals
-        return (_unit(probes.apply(block)) for block in self._channel_blocks())
+        signals = map(probes.apply, self._channel_blocks())
+        return map(_unit, map(_centred_moduli, signals) if self._powers else signals)
 
     def _best(self, blocks: Iterable[np.ndarray], vectors: np.ndarray, count: int) -> np.ndarray:
         """For each of the complex `vectors`, the cells whose split rows in `blocks` match best."""
@@ -95,6 +103,12 @@ def _largest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     count = min(count, scores.shape[1])
     places = scores.argpartition(-count, axis=1)[:, -count:]
     return places, scores[np.arange(len(scores))[:, None], places]
+
+
+def _centred_moduli(signals: np.ndarray) -> np.ndarray:
+    moduli = np.sqrt(signals[:, 0] ** 2 + signals[:, 1] ** 2)
+    signals[:, 0], signals[:, 1] = moduli - moduli.mean(axis=1, keepdims=True), 0
+    return signals
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

@@ -37,6 +37,11 @@ class PointEstimator(ABC):
         return positions
 
 
+def fewest_probes(estimator: object, scenario: Scenario) -> int:
+    """An estimator that averages over positions needs only one."""
+    return estimator.fewest_probes(scenario) if isinstance(estimator, PointEstimator) else 1
+
+
 def count_probes(measurements: Measurements, enough: int) -> np.ndarray:
     """How many linearly independent probes each episode has, (batch,), counted up to `enough`.
 

@@ -34,7 +34,7 @@ class Posterior:
     """A batch of posteriors, each constant over the rectangular cells of its own grid."""
 
     cells: np.ndarray
-    """The centre x and y, width, height and probability of every cell, episode by episode."""
+    """The centre x and y, width, height, probability and misfit of each cell, by episode."""
     counts: np.ndarray
     """How many cells each episode has, (batch,)."""
 
@@ -50,6 +50,11 @@ class Posterior:
         width, height = self.cells[:, 2:4].T
         entries = self._expect(x * x + width**2 / 12, x * y, y * y + height**2 / 12)
         return entries[:, [[0, 1], [1, 2]]]
+
+    @property
+    def misfit(self) -> np.ndarray:
+        """The mean whitened squared residual, (batch,): about 1 for each complex pilot."""
+        return self._expect(self.cells[:, 5])[:, 0]
 
     def credible_level(self, positions: np.ndarray) -> np.ndarray:
         """The probability of the smallest highest-density region that holds each position.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ris_gym.errors import InputError, one_of, whole_number
-from ris_gym.estimators.point import PointEstimator, check_locatable
+from ris_gym.estimators.point import PointEstimator, check_locatable, fewest_probes
 from ris_gym.measurements import Measurements, numeric
 from ris_gym.randomness import EpisodeRandom, derive_key
 from ris_gym.scenarios import Scenario
@@ -32,6 +32,9 @@ ESTIMATORS = {
     "ml": Entry(
         "ris_gym.estimators.ml:MaximumLikelihood",
         "maximum likelihood, by a search of the whole area (room)",
+    ),
+    "knn": Entry(
+        "ris_gym.estimators.knn:prepare", "weighted nearest neighbours among fingerprints"
     ),
     "pso": Entry("ris_gym.search:Pso", "a swarm of 400 particles"),
     "ga": Entry("ris_gym.search:Ga", "a genetic algorithm on a 1 mm lattice"),
@@ -84,7 +87,6 @@ def estimate(
     measurements.check_values()
     key = derive_key("estimate", whole_number("the seed", seed, 0))
     rng = EpisodeRandom(key, 0, len(measurements))
-    ready, scenario = load_estimator(estimator, measurements.scenario), measurements.scenario
-    fewest_probes = ready.fewest_probes(scenario) if isinstance(ready, PointEstimator) else 1
-    check_locatable(measurements, fewest_probes)
+    ready = load_estimator(estimator, measurements.scenario)
+    check_locatable(measurements, fewest_probes(ready, measurements.scenario))
     return locate(ready, measurements, rng)

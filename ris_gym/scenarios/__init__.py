@@ -3,7 +3,7 @@
 from ris_gym.scenarios.base import Area, Scenario
 from ris_gym.scenarios.catalog import SCENARIOS
 from ris_gym.scenarios.far_field import FarFieldScenario
-from ris_gym.scenarios.loading import ScenarioLike, load_scenario
+from ris_gym.scenarios.loading import ScenarioLike, load_scenario, scenario_with
 from ris_gym.scenarios.room import RoomScenario
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "Scenario",
     "ScenarioLike",
     "load_scenario",
+    "scenario_with",
 ]

@@ -5,7 +5,14 @@ from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_serializer,
+    model_validator,
+)
 
 from ris_gym.errors import InputError
 
@@ -21,24 +28,37 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _tabulated(value: Any) -> Any:
+    """A function of the phase becomes a table, so that the scenario can be stored and compared."""
+    if callable(value):
+        return [float(value(phase)) for phase in np.arange(256) * (2 * math.pi / 256)]
+    return value
+
+
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
 Metres = Annotated[Number, Field(ge=-1e7, le=1e7)]
 Point = tuple[Metres, Metres, Metres]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Curve = Annotated[tuple[Fraction, ...], Field(min_length=1, max_length=4096)]
 
 
 class Frozen(BaseModel):
     """An immutable, hashable record that refuses unknown fields."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True
+    )
 
 
 class Area(Frozen):
     """The horizontal rectangle over which users are uniform, at the known height `z`."""
 
     x: tuple[Metres, Metres]
+    """Low and high, in metres."""
     y: tuple[Metres, Metres]
     z: Metres
+    """The users' height."""
 
     @model_validator(mode="after")
     def _has_extent(self) -> Self:
@@ -101,20 +121,35 @@ class Scenario(Frozen):
 
     default_codebook: ClassVar[str]
     default_estimator: ClassVar[str]
+    labels: ClassVar[set[str]] = {"name", "error_scale_m"}
+    """The fields that change no pilot."""
 
     name: str = "custom"
     family: str
     area: Area
+    """Users are uniform over this rectangle."""
     pilots: Annotated[Count, Field(le=MAX_PILOTS)]
+    """Pilots in an episode."""
     power_dbm: Annotated[Number, Field(ge=-200, le=250)]
+    """Transmit power."""
     noise_dbm: Annotated[Number, Field(ge=-250, le=100)]
+    """Noise power in a pilot's bandwidth."""
     rician_factor: Annotated[float, BeforeValidator(_not_boolean), Field(ge=0)]
+    """Line-of-sight power over scattered power, not in dB; inf for no fading."""
     direct_link: bool = True
+    """false blocks the path between the BS and the user."""
     measurement: Literal["complex", "power"] = "complex"
+    """`complex`, or `power` for the squared magnitude alone."""
     random_phase: bool = False
+    """true turns all of an episode's pilots by one unknown phase."""
     phase_bits: Annotated[Count, Field(le=16)] | None = None
-    failed_fraction: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    """The surfaces round each phase to this many bits; unset for continuous phases."""
+    failed_fraction: Fraction = 0.0
+    """The chance that an element reflects nothing, drawn anew each episode."""
+    element_amplitude: Annotated[Curve | None, BeforeValidator(_tabulated)] = None
+    """An element's amplitude at evenly spaced phases, from 0 up to 2π; unset for 1."""
     error_scale_m: Annotated[Number, Field(gt=0)] = 1.0
+    """The error below which the reward flattens."""
 
     @property
     @abstractmethod
@@ -151,10 +186,15 @@ class Scenario(Frozen):
         """sqrt(P) / σ, which turns a channel amplitude into a pilot over the noise."""
         return 10 ** ((self.power_dbm - self.noise_dbm) / 20)
 
+    def for_training(self) -> "Scenario":
+        """The scenario that a network is trained on, in order to play this one."""
+        return self
+
     def differences(self, other: "Scenario") -> list[str]:
         """The fields in which the physics of the two scenarios differs."""
-        labels = {"name", "error_scale_m"}
-        mine, theirs = self.model_dump(exclude=labels), other.model_dump(exclude=labels)
+        if self.family != other.family:
+            return ["family"]
+        mine, theirs = self.model_dump(exclude=self.labels), other.model_dump(exclude=self.labels)
         return [field for field in mine if mine[field] != theirs.get(field)]
 
     @field_serializer("rician_factor", when_used="json")

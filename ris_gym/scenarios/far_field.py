@@ -18,28 +18,32 @@ class PathLoss(Frozen):
 
     at_1m_db: Annotated[Number, Field(ge=0, le=200)]
     per_decade_db: Annotated[Number, Field(ge=0, le=100)]
+    """Ten times the path-loss exponent."""
 
 
 class BaseStation(Frozen):
-    """A horizontal line of antennas. `axis_deg` turns it from +x towards +y."""
+    """A horizontal line of antennas."""
 
     position: Point = (0.0, 0.0, 0.0)
+    """x, y and z, in metres."""
     antennas: Annotated[Count, Field(le=1024)] = 1
     spacing_wavelengths: Spacing = 0.5
     axis_deg: Number = 0.0
+    """The direction of the line of antennas, from +x towards +y."""
 
 
 class Surface(Frozen):
-    """An upright RIS. Element n sits in column `n mod columns` and row `n div columns`.
-
-    Rows stack along +z. Columns advance along `axis_deg`, measured from +x towards +y.
-    """
+    """A RIS. Element n sits in column `n mod columns` and row `n div columns`."""
 
     position: Point
+    """x, y and z, in metres."""
     columns: Count = 8
     rows: Count = 8
     spacing_wavelengths: Spacing = 0.5
     axis_deg: Number = 90.0
+    """The direction in which the columns advance, from +x towards +y."""
+    tilt_deg: Number = 0.0
+    """At 0 the rows stack upwards. At 90 they lie flat, towards axis_deg − 90."""
 
 
 class FarFieldScenario(Scenario):
@@ -50,9 +54,13 @@ class FarFieldScenario(Scenario):
 
     family: Literal["far-field"] = "far-field"
     bs: BaseStation = Field(default_factory=BaseStation)
+    """The base station."""
     surfaces: Annotated[tuple[Surface, ...], Field(min_length=1, max_length=32)]
+    """One table for each surface. They share a codebook, and so their rows and columns."""
     direct_loss: PathLoss
+    """Of the path between the BS and the user. The carrier frequency enters through at_1m_db."""
     reflected_loss: PathLoss
+    """Of each of the two hops of a reflected path."""
 
     @property
     def antennas(self) -> int:

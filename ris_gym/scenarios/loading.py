@@ -1,60 +1,78 @@
-"""Turning a name, a mapping or a scenario, plus changed fields, into a validated scenario."""
+"""Turning a name, a file, a mapping or a scenario, plus changed fields, into a scenario."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from ris_gym.errors import InputError, one_of, unknown_name
+from ris_gym.errors import InputError, one_of
+from ris_gym.files.access import reading
+from ris_gym.files.arrays import ARRAY_SUFFIXES
+from ris_gym.files.table import TABLE_SUFFIXES
 from ris_gym.scenarios.base import Scenario
 from ris_gym.scenarios.catalog import SCENARIOS
 from ris_gym.scenarios.far_field import FarFieldScenario
+from ris_gym.scenarios.recorded import RecordedScenario, recorded_fields
 from ris_gym.scenarios.room import RoomScenario
+from ris_gym.scenarios.toml_files import read_toml
+from ris_gym.validation import validated
 
-ScenarioLike = str | Scenario | Mapping[str, Any]
-Model = TypeVar("Model", bound=BaseModel)
+ScenarioLike = str | os.PathLike[str] | Scenario | Mapping[str, Any]
 
-FAMILIES: dict[str, type[Scenario]] = {"far-field": FarFieldScenario, "room": RoomScenario}
+FAMILIES: dict[str, type[Scenario]] = {
+    "far-field": FarFieldScenario,
+    "room": RoomScenario,
+    "recorded": RecordedScenario,
+}
 
 
 def load_scenario(name_or_path: ScenarioLike = "siso", **fields: Any) -> Scenario:
-    """A built-in scenario, a scenario object or its `model_dump()`, with `fields` changed.
+    """An immutable, validated scenario, with `fields` changed.
 
-    A mapping changes only the keys that it names: `bs={"antennas": 4}` keeps the BS in place.
+    The source is a built-in name, a TOML file, a file of recorded channels, a scenario or its
+    `model_dump()`. A mapping changes only its own keys: `bs={"antennas": 4}` keeps the BS in place.
     """
-    source = name_or_path
-    if not isinstance(source, Scenario | Mapping):
-        source = SCENARIOS[one_of("scenario", source, SCENARIOS)]
+    return scenario_with(name_or_path, fields)
+
+
+def scenario_with(
+    source: ScenarioLike, fields: Mapping[str, Any], options: Iterable[str] = ()
+) -> Scenario:
+    """`load_scenario` for a caller with `options` of its own, which a wrong name may have meant."""
+    scenario, options = _resolved(source, fields.get("layout")), list(options)
+    for name in fields if options else ():
+        one_of("option", name, [*options, *type(scenario).model_fields])
+    return _built(_merged(scenario.model_dump(), fields)) if fields else scenario
+
+
+def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
     if isinstance(source, Scenario):
-        if not fields:
-            return source
-        source = source.model_dump()
-    values = _merged(source, fields)
-    family = FAMILIES[one_of("scenario family", values.get("family"), FAMILIES)]
-    return validated(family, values, "scenario field")
+        return source
+    if isinstance(source, Mapping):
+        return _built(source)
+    if not isinstance(source, os.PathLike) and not (
+        isinstance(source, str) and Path(source).suffix
+    ):
+        return SCENARIOS[one_of("scenario", source, SCENARIOS)]
+    with reading(source) as file:
+        if file.suffix.lower() in (*ARRAY_SUFFIXES, *TABLE_SUFFIXES):
+            return _built(recorded_fields(file, layout))
+        if file.suffix.lower() != ".toml":
+            raise InputError("Expected a scenario file that ends in .toml, .npz, .mat or .csv.")
+        fields = {"name": file.stem} | read_toml(file)
+        if "extends" in fields:
+            base = SCENARIOS[
+                one_of("built-in scenario to extend", fields.pop("extends"), SCENARIOS)
+            ]
+            fields = _merged(base.model_dump(), fields)
+        elif "family" not in fields:
+            raise InputError('Expected a key `extends`, as in extends = "siso", or else `family`.')
+        return _built(fields)
 
 
-def validated(model: type[Model], values: Mapping[str, Any], kind: str) -> Model:
-    """Build a pydantic model, or raise one message that names the first wrong field."""
-    try:
-        return model.model_validate(values)
-    except ValidationError as failure:
-        raise first_mistake(model, failure, kind) from None
-
-
-def first_mistake(model: type[BaseModel], failure: ValidationError, kind: str) -> InputError:
-    """Pydantic's failure as one message."""
-    errors = failure.errors()
-    error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
-    field = ".".join(map(str, error["loc"]))
-    reason = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
-        return unknown_name(kind, field, model.model_fields)
-    if not field:
-        return InputError(f"Inconsistent {kind}s: {reason}.")
-    if error["type"] == "missing":
-        return InputError(f"The {kind} {field!r} is missing.")
-    return InputError(f"Invalid {kind} {field}={error['input']!r}: {reason}.")
+def _built(fields: Mapping[str, Any]) -> Scenario:
+    family = FAMILIES[one_of("scenario family", fields.get("family"), FAMILIES)]
+    return validated(family, fields, "scenario field")
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,13 +16,15 @@ Gain = Annotated[Number, Field(ge=-50, le=60)]
 
 
 class Wall(Frozen):
-    """A straight row of tiles. It advances along `axis_deg`, measured from +x towards +y."""
+    """A straight row of tiles."""
 
     first_tile: tuple[Metres, Metres]
     """The (x, y) of the first tile's centre."""
     axis_deg: Number
+    """The direction in which the tiles advance, from +x towards +y."""
     tiles: Annotated[Count, Field(le=MAX_ELEMENTS)]
     pitch_m: Annotated[Number, Field(gt=0, le=1000)]
+    """The distance between the centres of neighbouring tiles."""
 
     @property
     def direction(self) -> np.ndarray:
@@ -48,14 +50,20 @@ class RoomScenario(Scenario):
 
     family: Literal["room"] = "room"
     direct_link: bool = False
+    """Always false in a room."""
     random_phase: bool = True
+    """Always true in a room."""
     error_scale_m: Annotated[Number, Field(gt=0)] = 0.01
+    """The error below which the reward flattens."""
     frequency_hz: Annotated[Number, Field(ge=1e8, le=1e12)]
     bs_position: tuple[Metres, Metres]
+    """x and y, in metres, at the area's height."""
     walls: Annotated[tuple[Wall, ...], Field(min_length=1, max_length=256)]
+    """One table for each row of tiles."""
     tile_columns: Annotated[Count, Field(le=64)] = 4
     """A tile's cells along the wall, half a wavelength apart."""
     tile_rows: Annotated[Count, Field(le=1024)] = 25
+    """A tile's cells upwards."""
     bs_gain_dbi: Gain = 6.0
     user_gain_dbi: Gain = 2.0
 

@@ -12,8 +12,8 @@ from ris_gym.measurements import Measurements
 from ris_gym.randomness import EpisodeRandom
 from ris_gym.scenarios import Scenario
 from ris_gym.scenarios.base import Count, Frozen, Number
-from ris_gym.scenarios.loading import first_mistake
 from ris_gym.search.protocol import Draws, Search, run
+from ris_gym.validation import first_mistake
 
 Size = Annotated[Count, Field(le=100_000)]
 Share = Annotated[Number, Field(ge=0, le=1)]

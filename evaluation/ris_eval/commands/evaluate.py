@@ -16,10 +16,13 @@ def run(
     task: options.TaskName = None,
     scenario: options.ScenarioName = None,
     fields: options.Fields = None,
-    episodes: options.Episodes = 10_000,
+    assumed_scenario: Annotated[
+        str | None, Option(help="What the agent and the estimator take the scenario to be.")
+    ] = None,
+    episodes: options.Episodes = None,
     seed: options.Seed = 0,
     codebook: Annotated[str | None, Option(help="A kind or file, as the shared codebook.")] = None,
-    codebook_size: Annotated[int | None, Option(help="The size of a built-in kind.")] = None,
+    codebook_size: options.CodebookSize = None,
     estimator: Annotated[str | None, Option(help="An estimator, in place of the agent's.")] = None,
     split: Annotated[str, Option(help="Tune on validation, and report on test.")] = "test",
     transfer: Annotated[
@@ -40,6 +43,7 @@ def run(
                 chosen,
                 episodes,
                 seed,
+                assumed_scenario=assumed_scenario,
                 codebook=codebook,
                 codebook_size=codebook_size,
                 estimator=estimator,

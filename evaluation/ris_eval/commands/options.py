@@ -5,20 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ris_gym.errors import InputError, one_of
+from ris_gym.errors import InputError
 
 if TYPE_CHECKING:
     from ris_eval.tasks import Task
 
 TaskName = Annotated[str | None, Option("--task", help="A task from `ris-gym list`; default siso.")]
 ScenarioName = Annotated[
-    str | None, Option("--scenario", help="A scenario, in place of the task's.")
+    str | None, Option("--scenario", help="A name, a TOML file or recorded channels.")
 ]
 Fields = Annotated[
     list[str] | None,
     Option("--set", metavar="FIELD=VALUE", help="Change a scenario field. May be repeated."),
 ]
-Episodes = Annotated[int, Option(min=1, max=100_000_000, help="How many episodes to run.")]
+Episodes = Annotated[int | None, Option(min=1, help="How many to run; default the task's number.")]
+CodebookSize = Annotated[int | None, Option(help="The size of a built-in kind of codebook.")]
 Seed = Annotated[int, Option(min=0, help="Names the stream of episodes.")]
 
 _WORDS = {"none": None, "true": True, "false": False}
@@ -46,9 +47,6 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
 
 def chosen_task(task: str | None, scenario: str | None, fields: list[str] | None) -> "Task":
     """The task that `--task`, `--scenario` and `--set` describe together."""
-    from ris_eval.tasks import load_task
+    from ris_eval.tasks import task_with
 
-    changes = parse_assignments(fields)
-    for name in changes:
-        one_of("scenario field", name, type(load_task(task, scenario).scenario).model_fields)
-    return load_task(task, scenario, **changes)
+    return task_with(task, scenario, parse_assignments(fields))

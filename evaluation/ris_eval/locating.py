@@ -1,0 +1,75 @@
+"""`locate_file`: from a file of measured pilots to positions."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ris_gym.errors import InputError
+from ris_gym.estimators import Estimator, load_estimator, locate
+from ris_gym.estimators.diagnosis import diagnose
+from ris_gym.estimators.point import check_locatable, count_probes, fewest_probes
+from ris_gym.files.pilot_log import read_pilots
+from ris_gym.randomness import EpisodeRandom, derive_key
+from ris_gym.scenarios import ScenarioLike, load_scenario
+
+FORMAT_VERSION = 1
+POOR_FIT, TOO_FEW = "poor fit", "too few pilots"
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """One entry for each fix, in file order."""
+
+    fixes: list[str]
+    """The labels of a CSV's `fix` column, or else the rows' numbers from 0."""
+    estimates: np.ndarray
+    """(fixes, 2), in metres."""
+    uncertainty_m: np.ndarray
+    misfit: np.ndarray
+    flags: list[str]
+    """Empty, `POOR_FIT`, or `TOO_FEW`, for which the estimate is the area's centre."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every attribute under its own name, in types that JSON holds."""
+        fields = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+        return {"format_version": FORMAT_VERSION, **fields, "flagged": list(map(bool, self.flags))}
+
+
+def locate_file(
+    path: str | os.PathLike[str],
+    scenario: ScenarioLike,
+    estimator: str | Estimator = "default",
+    **reading: Any,
+) -> Located:
+    """Estimate and judge every fix.
+
+    `reading` may hold `codebook`, `codebook_size`, `index_base` and `layout`.
+    A fix that cannot give a position is flagged. If none can, that is an error.
+    """
+    log = read_pilots(path, load_scenario(scenario), **reading)
+    count, area, refusals = len(log.fixes), log.scenario.area, []
+    estimates, uncertainty_m, misfit = np.empty((count, 2)), np.empty(count), np.empty(count)
+    flags = np.full(count, "", object)
+    for places, measurements in log.batches():
+        ready = load_estimator(estimator, measurements.scenario)
+        needed = fewest_probes(ready, measurements.scenario)
+        try:
+            measurements.check_values()
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        try:
+            check_locatable(measurements, needed)
+        except InputError as error:
+            refusals.append(error)
+        usable = count_probes(measurements, needed) >= needed
+        rng = EpisodeRandom(derive_key("locate"), places[0], len(places))
+        estimates[places] = np.where(usable[:, None], locate(ready, measurements, rng), area.centre)
+        verdict = diagnose(measurements, estimates[places])
+        uncertainty_m[places] = np.where(usable, verdict.uncertainty_m, area.guess_rmse_m)
+        misfit[places] = verdict.misfit
+        flags[places] = np.where(usable, np.where(verdict.suspect, POOR_FIT, ""), TOO_FEW)
+    if (flags == TOO_FEW).all():
+        raise InputError(f"{path}: {refusals[0]}")
+    return Located([fix.label for fix in log.fixes], estimates, uncertainty_m, misfit, list(flags))

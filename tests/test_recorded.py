@@ -1,0 +1,169 @@
+"""Recorded channels, and the `knn` estimator."""
+
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import scipy.io
+from conftest import CONTINUOUS, EXAMPLES, play, rms, save_v73
+
+import ris_gym
+from benchmarks.factory import cross_validate
+from ris_eval import evaluate, train
+from ris_gym.channels import SPLITS, EpisodeStream
+
+SAMPLE = EXAMPLES / "site" / "channels.npz"
+FACTORY = Path(__file__).parents[2] / "shared" / "data" / "factory" / "factory.mat"
+
+
+def made_up(count=12, shape=(3,)):
+    generator = np.random.default_rng(0)
+    cascade = 1e-8 * generator.normal(size=(count, *shape, 2)).view(complex)[..., 0]
+    direct = 1e-7 * generator.normal(size=(count, shape[0] if len(shape) > 1 else 1, 2)).view(
+        complex
+    )
+    return {"positions": generator.random((count, 3)), "cascade": cascade, "direct": direct[..., 0]}
+
+
+def digest(path, **fields):
+    return ris_gym.load_scenario(path, **fields).digest
+
+
+@pytest.mark.parametrize("shape", [(3,), (2, 3), (2, 4, 3)])
+def test_pilots_are_those_of_the_recorded_channel(tmp_path, shape):
+    np.savez(tmp_path / "site.npz", **(arrays := made_up(shape=shape)))
+    env = gym.make(CONTINUOUS, scenario=str(tmp_path / "site.npz"), pilots=1, power_dbm=200)
+    env.reset(seed=0)
+    info = env.step(action := env.action_space.sample())[4]
+    (row,) = np.flatnonzero((arrays["positions"][:, :2] == info["position"]).all(axis=1))
+    probe, antennas = np.exp(1j * np.pi * action.astype(float)), arrays["direct"].shape[1]
+    bs, ris = (probe[:antennas], probe[antennas:]) if antennas > 1 else (np.ones(1), probe)
+    expected = bs @ (arrays["direct"][row] + arrays["cascade"][row].reshape(antennas, -1) @ ris)
+    assert info["pilot"] == pytest.approx(1e15 * expected, rel=1e-6)
+
+
+def test_splits_share_no_place_even_if_it_was_recorded_twice(tmp_path):
+    arrays = made_up(40)
+    arrays["positions"][20:] = arrays["positions"][:20]
+    np.savez(tmp_path / "site.npz", **arrays)
+    scenario = ris_gym.load_scenario(tmp_path / "site.npz")
+    seen = [{*map(tuple, EpisodeStream(scenario, name, 0).positions(0, 500))} for name in SPLITS]
+    assert list(map(len, seen)) == [14, 3, 3] and len(set.union(*seen)) == 20
+
+
+def test_estimators_and_codebooks_see_only_the_training_part(tmp_path):
+    arrays = dict(np.load(SAMPLE), split=np.arange(120) % 3)
+    np.savez(tmp_path / "a.npz", **arrays)
+    arrays["cascade"][arrays["split"] > 0] *= -7
+    np.savez(tmp_path / "b.npz", **arrays)
+    options = {"episodes": 50, "split": "train", "codebook": "beams"}
+    first, second = (
+        evaluate("random", scenario=tmp_path / name, **options) for name in ("a.npz", "b.npz")
+    )
+    np.testing.assert_array_equal(first.estimates, second.estimates)
+    held_out = evaluate("knn", scenario=tmp_path / "a.npz", episodes=200).positions
+    assert {*map(tuple, held_out)} <= {*map(tuple, arrays["positions"][2::3])}
+
+
+def as_csv(arrays, spell, separator=",", parts=False):
+    names, columns = ["x", "y", "z"], [*arrays["positions"].T]
+    for name, column in [
+        ("direct", arrays["direct"][:, 0]),
+        *((f"cascade_{n}", c) for n, c in enumerate(arrays["cascade"].T)),
+    ]:
+        names += [f"{name}_re", f"{name}_im"] if parts else [name]
+        columns += [column.real, column.imag] if parts else [column]
+    rows = [names, *([spell(value.item()) for value in row] for row in zip(*columns, strict=True))]
+    return "\n".join(separator.join(row) for row in rows)
+
+
+def test_every_way_of_saving_gives_the_same_channels(tmp_path):
+    np.savez(tmp_path / "clean.npz", **(arrays := made_up()))
+    scipy.io.savemat(tmp_path / "v5.mat", {name.upper(): a.T for name, a in arrays.items()})
+    save_v73(tmp_path / "v73.mat", arrays)
+    cascade = arrays["cascade"]
+    np.savez(
+        tmp_path / "parts.npz",
+        positions=arrays["positions"],
+        direct=arrays["direct"].ravel(),
+        cascade_real=cascade.real,
+        cascade_imag=cascade.imag,
+    )
+    texts = {
+        "python.csv": as_csv(arrays, repr),
+        "matlab.csv": as_csv(arrays, lambda value: repr(value).strip("()").replace("j", "i"), "\t"),
+        "german.csv": as_csv(arrays, lambda value: repr(value).replace(".", ","), ";", parts=True),
+        "titled.csv": "\ufeffHall 3, north\r\n,,\r\n"
+        + as_csv(arrays, repr).upper().replace("\n", "\r\n\r\n"),
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_bytes(text.encode())
+    assert len({digest(path) for path in tmp_path.iterdir()}) == 1
+
+
+def test_a_square_cascade_needs_the_layout(tmp_path):
+    np.savez(tmp_path / "rows.npz", **(arrays := made_up(shape=(12,))))
+    np.savez(tmp_path / "columns.npz", **arrays | {"cascade": arrays["cascade"].T})
+    with pytest.raises(ris_gym.InputError, match="layout"):
+        digest(tmp_path / "rows.npz")
+    assert digest(tmp_path / "rows.npz", layout="rows") == digest(
+        tmp_path / "columns.npz", layout="columns"
+    )
+    assert evaluate("knn", scenario=tmp_path / "rows.npz", layout="rows", episodes=2).episodes == 2
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"cascade": None}, "variable `cascade`, found: positions, direct"),
+        ({"cascade": np.zeros((11, 3))}, "each of 12 positions"),
+        ({"cascade": np.full((12, 3), -160.0)}, "decibels"),
+        ({"direct": np.zeros((12, 2))}, "`direct` of shape"),
+        ({"positions": np.full((12, 2), np.nan)}, r"positions\[0, 0\] is nan"),
+        ({"positions": np.zeros((12, 4))}, "n × 2 or n × 3"),
+        ({"split": np.arange(12) % 3 + 1}, "0 .train."),
+        ({"split": np.full(12, 2)}, "train"),
+    ],
+)
+def test_bad_recordings_are_explained(tmp_path, changes, message):
+    np.savez(
+        tmp_path / "site.npz", **{k: v for k, v in (made_up() | changes).items() if v is not None}
+    )
+    with pytest.raises(ris_gym.InputError, match=rf"site\.npz: .*{message}"):
+        ris_gym.load_scenario(tmp_path / "site.npz")
+
+
+def test_a_checkpoint_follows_the_channels_not_their_path(tmp_path):
+    shutil.copy(SAMPLE, tmp_path / "old.npz")
+    task = ris_gym.load_scenario(tmp_path / "old.npz")
+    train("lstm", scenario=task, out=tmp_path / "a", episodes=600)
+    (tmp_path / "old.npz").unlink()
+    ris_gym.channels.channel_model.cache_clear()
+    assert evaluate(tmp_path / "a", scenario=SAMPLE, episodes=20).estimator == "knn"
+
+
+def test_augmentation_varies_training_channels_only():
+    scenario = ris_gym.load_scenario(SAMPLE).for_training()
+    for split, distinct in (("train", 300), ("test", 18)):
+        cascade = EpisodeStream(scenario, split, 0).draw(0, 300).channel.cascade
+        assert len(np.unique(cascade, axis=0)) == distinct
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"scenario": "miso-2ris"}, {"random_phase": True}, {"measurement": "power"}],
+    ids=str,
+)
+def test_knn_comes_near_the_posterior_on_simulated_sites(options):
+    measurements, positions = play(200, **options)
+    ours, best = (
+        rms(ris_gym.estimate(measurements, name) - positions) for name in ("knn", "posterior")
+    )
+    assert ours < 1.6 * best
+
+
+@pytest.mark.skipif(not FACTORY.exists(), reason="needs the ray-traced factory data")
+def test_knn_on_unseen_positions_of_the_factory():
+    assert cross_validate(FACTORY, "knn", pilots=16, episodes=200) < 0.70
