@@ -73,6 +73,8 @@ def test_csv_as_people_save_it(tmp_path, expected, text):
         (re.sub(PAIR, r"\1,", CLEAN, count=1), "Line 2: `pilot_im` is empty"),
         (re.sub(PAIR, r"\1,NaN", CLEAN, count=1), "Line 2: .*finite number, got 'NaN'"),
         (re.sub(PAIR, r"n/a,\2", CLEAN, count=1), "Line 2: .*'n/a'"),
+        (re.sub(PAIR, r"(\1),\2", CLEAN, count=1), "Line 2: .*finite number"),
+        (CLEAN.replace("0,7,", "#REF!,#REF!,"), "Line 3: .*#REF!"),
         (CLEAN.replace(".", ","), "semicolons"),
         (CLEAN.replace(",", ";").replace(".", ",", 1), "thousands"),
         (CLEAN.replace(",63,", ",64,"), "Line 7: .* from 0 to 63"),
@@ -83,7 +85,7 @@ def test_csv_as_people_save_it(tmp_path, expected, text):
         (CLEAN.split("\n", 1)[1], "header"),
         (CLEAN.split("\n", 1)[0], "no rows"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_bad_csv_is_explained(command, text, message):
     Path("log.csv").write_text(text)

@@ -142,8 +142,10 @@ def _from_table(file: Path) -> dict[str, np.ndarray]:
         if any(column.startswith(name) for column in table.names):
             arrays[name] = _numbered(table, name)
     if table.has("split"):
-        words = [_SPLIT_WORDS.get(cell.lower()) for cell in table.text("split")]
-        arrays["split"] = table.real("split") if None in words else np.array(words)
+        codes = np.array([_SPLIT_WORDS.get(cell.lower(), -1) for cell in table.text("split")])
+        if (codes >= 0).any():
+            table.require("split", codes >= 0, "train, validation or test")
+        arrays["split"] = codes if codes[0] >= 0 else table.real("split")
     return arrays
 
 

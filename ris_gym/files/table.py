@@ -24,7 +24,7 @@ class Table:
     """The columns under the first row that `is_header` accepts, whatever the separator.
 
     Names are lower case, with `_` for any punctuation and before a number: `RIS1` is `ris_1`.
-    Title rows, empty rows and comment rows that start with `#` are passed over.
+    Title rows and empty rows are passed over.
     """
 
     def __init__(self, file: Path, is_header: Callable[[list[str]], bool], expected: str) -> None:
@@ -35,7 +35,7 @@ class Table:
             numbered = [(start + reader.line_num, list(map(str.strip, row))) for row in reader]
         except csv.Error as error:
             raise InputError(f"It cannot be read as CSV: {error}.") from error
-        rows = {n: row for n, row in numbered if any(row) and not row[0].startswith("#")}
+        rows = {n: row for n, row in numbered if any(row)}
         if not rows:
             raise InputError("It has a header, but no rows.")
         for line, row in rows.items():
@@ -126,7 +126,10 @@ def _find_header(
 
 def _number(cell: str) -> complex:
     """The cell's value, or NaN, which the caller refuses."""
+    text = cell.translate(_PYTHON_SPELLING).replace("+-", "-")
+    if "_" in text or ("(" in text and "j" not in text):  # to an accountant, (2) is −2
+        return complex("nan")
     try:
-        return complex(cell.translate(_PYTHON_SPELLING).replace("+-", "-").replace("_", "?"))
+        return complex(text)
     except ValueError:
         return complex("nan")

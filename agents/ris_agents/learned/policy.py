@@ -43,7 +43,10 @@ class Policy(nn.Module):
         for size in sizes.values():
             check_size(*size)
         self.quantisers: dict[str, Quantiser] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Quantiser(*size) for name, size in sizes.items()}
+            {
+                name: Quantiser(*size, recipe.position_moves_codewords)
+                for name, size in sizes.items()
+            }
         )
         self.feedback = None
         if sizes and recipe.feedback:

@@ -24,8 +24,9 @@ class Quantised(NamedTuple):
 class Quantiser(nn.Module):
     """Holds `count` codewords as (real, imaginary) pairs, each pair of modulus 1."""
 
-    def __init__(self, count: int, size: int) -> None:
+    def __init__(self, count: int, size: int, open_to_pilots: bool = False) -> None:
         super().__init__()
+        self._open_to_pilots = open_to_pilots
         self.table = nn.Parameter(torch.randn(count, size, 2))
         self.normalise()
 
@@ -43,7 +44,10 @@ class Quantiser(nn.Module):
 
     def forward(self, proposal: Tensor) -> Quantised:
         indices = self.nearest(proposal)
-        probe = self._rows(indices).detach() + (proposal - proposal.detach())
+        chosen = self._rows(indices)
+        probe = (chosen if self._open_to_pilots else chosen.detach()) + (
+            proposal - proposal.detach()
+        )
         return Quantised(probe, proposal, indices)
 
     def losses(self, choices: Sequence[Quantised]) -> dict[str, Tensor]:

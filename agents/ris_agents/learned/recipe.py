@@ -47,6 +47,8 @@ class Recipe(Frozen):
     """The share of the run before quantisation begins."""
     codebook_weight: Annotated[Number, Field(ge=0)] = 0.05
     """The weight of eqs. 20 and 21 in eq. 19."""
+    position_moves_codewords: bool = False
+    """Whether the position loss also reaches the chosen codewords, which eq. 18 prevents."""
     feedback: bool = False
     """Whether the state is told how the codeword differed from the proposal."""
 
