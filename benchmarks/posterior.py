@@ -32,7 +32,7 @@ def on_fixed_grid(measurements: ris_gym.Measurements, step_m: float) -> np.ndarr
 
 def main() -> None:
     print(
-        f"{'Posterior, random beams':26}{'RMSE':>8}{'fixed grid':>12}{'excess':>9}{'90% covers':>12}"
+        f"{'Posterior, random play':26}{'RMSE':>8}{'fixed grid':>12}{'excess':>9}{'90% covers':>12}"
     )
     for name, step_m in CASES.items():
         options = {"scenario": name, "split": "test"}

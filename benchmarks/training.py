@@ -3,9 +3,8 @@
 import torch
 
 from benchmarks.timing import median_seconds
-from ris_agents.learned.policy import Policy
 from ris_agents.learned.recipe import make_recipe
-from ris_agents.learned.trainer import Trainer
+from ris_agents.learned.trainer import PolicyTrainer
 from ris_eval import TASKS
 
 
@@ -13,8 +12,8 @@ def measure(agent: str, task_name: str) -> tuple[float, float]:
     """Episodes a second, and the channel's share: the draw, every pilot, and their gradients."""
     task = TASKS[task_name]
     recipe = make_recipe(agent, "default", {"codewords": task.max_codewords})
-    trainer = Trainer(Policy.untrained(task.scenario, recipe), torch.device("cpu"))
-    trainer.quantised, count = agent == "vqc", recipe.batch_size
+    trainer = PolicyTrainer(task.scenario, recipe, torch.device("cpu"))
+    trainer.complete, count = True, recipe.batch_size
     played = trainer.rollout(trainer.simulator.draw(count)).choices
     probes = [
         {k: part.detach().requires_grad_() for k, part in each.probe.items()} for each in played

@@ -74,6 +74,10 @@ class Agent(ABC):
     """False puts the agent on the fixed-schedule track: the same probes in every episode."""
     transferred_from: str | None = None
     """The scenario that the agent was trained on, if it is not this one. Results show it."""
+    training_episodes: int | None = None
+    """What it took to train the agent. Results show this too."""
+    training_seconds: float | None = None
+    """Processor time, summed over the cores."""
 
     def setup(self, problem: Problem) -> None:
         """One-off preparation. Raise `UnsupportedTask` if the agent cannot run on `problem`."""

@@ -19,8 +19,9 @@ import ris_gym
 from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.recipe import make_recipe
-from ris_agents.learned.run import Budget, Run
-from ris_agents.learned.tensor_files import read_header
+from ris_agents.learned.trainer import PolicyTrainer
+from ris_agents.training.run import Budget, Run
+from ris_agents.training.tensor_files import read_header
 from ris_eval import evaluate, train
 from ris_gym.differentiable import Simulator
 
@@ -69,7 +70,9 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 
         recipe = make_recipe("vqc", "default", TINY | {"batch_size": 16})
         scenario = ris_gym.load_scenario("siso", pilots=2)
-        Run(scenario, recipe, tmp_path / name, resume=resume).train(Budget(1000), report)
+        Run(
+            PolicyTrainer(scenario, recipe, torch.device("cpu")), tmp_path / name, resume=resume
+        ).train(Budget(1000), report)
         return load_checkpoint(tmp_path / name)[0].state_dict()
 
     for stop_at, resume in ((0.3, False), (0.83, True)):

@@ -7,11 +7,15 @@ import typer
 from ris_eval.commands import (
     evaluate,
     export_codebook,
+    figures,
     leaderboard,
     listing,
     locate,
+    render,
     scenario,
+    sweep,
     train,
+    verify,
 )
 from ris_gym.errors import InputError
 
@@ -25,6 +29,10 @@ app = typer.Typer(
 app.command("list")(listing.run)
 app.command("evaluate")(evaluate.run)
 app.command("leaderboard")(leaderboard.run)
+app.command("verify")(verify.run)
+app.command("sweep")(sweep.run)
+app.command("figures")(figures.run)
+app.command("render")(render.run)
 app.command("train")(train.run)
 app.command("export-codebook")(export_codebook.run)
 app.command("scenario")(scenario.run)

@@ -1,7 +1,10 @@
 """Saying in one line what went wrong in an agent."""
 
+import sys
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import ris_agents
@@ -23,3 +26,15 @@ def describe_failure(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)] or frames
     return f"{type(error).__name__}: {error} ({Path(own[-1].filename).name}, line {own[-1].lineno})"
+
+
+@contextmanager
+def agent_errors(agent: str) -> Iterator[None]:
+    """For commands: a crash becomes one message, and what the agent prints is not the result."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{agent} failed with {describe_failure(error)}") from error

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ris_eval.result import Track
 from ris_gym.channels import EpisodeStream
 from ris_gym.channels.registry import far_field_model
 from ris_gym.estimators.posterior import posterior_given_links, prepare
@@ -11,7 +12,8 @@ from ris_gym.scenarios import Scenario
 class Genie:
     """No probes can tell more of the position than h_d and every h_k themselves."""
 
-    track, estimator, control_bits, transferred_from = "bound", "posterior", 0, None
+    track: Track = "bound"
+    agent, estimator, control_bits = None, "posterior", 0
 
     def __init__(self, scenario: Scenario, split: str, seed: int) -> None:
         self._model = far_field_model(scenario, "genie")

@@ -1,96 +1,86 @@
-"""Many agents on many tasks, and the files that record it."""
+"""Many agents on many tasks, and the folder that records it."""
 
-import json
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
-from ris_agents import AGENTS, load_agent
+from ris_agents import AGENTS
 from ris_eval.failures import describe_failure
-from ris_eval.result import Result
+from ris_eval.pages import HTML, MARKDOWN
+from ris_eval.records import load_result, result_files, save_result
+from ris_eval.result import Failure, Result
 from ris_eval.runner import evaluate
-from ris_eval.tables import LEGEND, caption, markdown_table, ranked_rows
 from ris_eval.tasks import Task
-from ris_eval.text import plain_markdown
 from ris_gym.errors import InputError, UnsupportedTask
-from ris_gym.storage import write_atomically
 
 DEFAULT_TASKS = ("siso", "room")
-DEFAULT_AGENTS = (*AGENTS, "genie")
 
 
-@dataclass
-class Board:
-    """One task's results, and why any agent that was asked for has none."""
-
-    task: Task
-    results: list[Result] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def title(self) -> str:
-        return caption(self.results[0]) if self.results else self.task.name
-
-
-def default_agents(task: Task) -> list[str]:
+def default_agents(task: Task, slow_too: bool) -> list[str]:
     """Every built-in agent, but for those that would hold up this task's board."""
-    slow = [name for name, entry in AGENTS.items() if task.scenario.family in entry.slow_in]
-    return [name for name in DEFAULT_AGENTS if name not in slow]
+    family = task.scenario.family
+    return [*(n for n, each in AGENTS.items() if slow_too or family not in each.slow_in), "genie"]
 
 
-def check_agents(agents: Sequence[str]) -> None:
-    """Refuse a misspelt name at once, rather than after the other agents have run."""
-    for agent in agents:
-        if agent not in DEFAULT_AGENTS and re.fullmatch(r"[\w-]*", agent):
-            load_agent(agent, also_known=DEFAULT_AGENTS[-1:])
+class Folder:
+    """One JSON file for each agent on each task. A result is never replaced; a failure is."""
 
-
-def output_folder(folder: Path | None) -> Path:
-    """Create a folder that holds no results yet; by default a new one under `leaderboards/`."""
-    if folder is None:
-        stem = time.strftime("leaderboards/%Y-%m-%d-%H%M%S")
-        folder, repeat = Path(stem), 1
-        while folder.exists():
-            repeat += 1
-            folder = Path(f"{stem}-{repeat}")
-    elif (folder / "LEADERBOARD.md").exists() or any(folder.glob("*--*.json")):
-        raise InputError(f"{folder} already holds results. Choose another --out, or remove them.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot create the folder {folder}: {error.strerror}.") from error
-    return folder
-
-
-def run_board(
-    task: Task, agents: Sequence[str], episodes: int | None, seed: int, folder: Path
-) -> Board:
-    """Evaluate `agents`, or else the default ones that apply, saving each result at once."""
-    board = Board(task)
-    for agent in dict.fromkeys(agents or default_agents(task)):
+    def __init__(self, path: Path | None, add: bool = False) -> None:
+        """By default, a new folder under `leaderboards/`. Only `add` admits one with results."""
+        if path is None:
+            if add:
+                raise InputError("Expected --out with --add: the folder to add to.")
+            stem = time.strftime("leaderboards/%Y-%m-%d-%H%M%S")
+            names = (Path(stem + f"-{repeat}" * (repeat > 1)) for repeat in count(1))
+            path = next(name for name in names if not name.exists())
+        self.path = path
+        if not add and (
+            result_files(self.path) or any((path / page).exists() for page in (MARKDOWN, HTML))
+        ):
+            raise InputError(f"{path} already holds results. Choose another --out, or pass --add.")
         try:
-            result = evaluate(agent, task, episodes, seed, progress=True)
-        except (Exception, SystemExit) as error:  # one agent must not cost the others their rows
-            if agents or not isinstance(error, UnsupportedTask):
-                board.failures[agent] = describe_failure(error)
-            continue
-        board.results.append(result)
-        stem = "--".join(re.sub(r"[^\w.]+", "-", part)[-80:] for part in (task.name, agent))
-        while (folder / f"{stem}.json").exists():
-            stem += "_"
-        write_atomically(folder / f"{stem}.json", json.dumps(result.to_dict()).encode())
-    return board
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot create the folder {path}: {error.strerror}.") from error
+
+    def outcomes(self) -> dict[Path, Result | Failure]:
+        return {file: load_result(file) for file in result_files(self.path)}
+
+    def run(
+        self, task: Task, agents: Sequence[str], episodes: int | None, seed: int, named: bool
+    ) -> None:
+        """Evaluate the agents that have no result here, and save each outcome at once.
+
+        One that is not `named` by the user, and does not apply to the task, is left out.
+        """
+        earlier = {path: each for path, each in self.outcomes().items() if each.task == task.name}
+        for agent in dict.fromkeys(agents):
+            own = {path: each for path, each in earlier.items() if each.agent == agent}
+            done = [each for each in own.values() if isinstance(each, Result)]
+            if any(r.seed == seed and r.scenario == task.scenario for r in done):
+                continue
+            outcome: Result | Failure
+            try:
+                usual = episodes or _usual_episodes(agent, task)
+                outcome = evaluate(agent, task, usual, seed, references=True, progress=True)
+            except (Exception, SystemExit) as error:  # it must not cost the others their rows
+                if not named and type(error) is UnsupportedTask:
+                    continue
+                outcome = Failure(agent=agent, task=task.name, failure=describe_failure(error))
+            failed = [path for path, each in own.items() if isinstance(each, Failure)]
+            save_result(outcome, failed[0] if failed else self._free_path(outcome), bool(failed))
+
+    def _free_path(self, outcome: Result | Failure) -> Path:
+        parts = (
+            re.sub(r"[^\w.]+", "-", p, flags=re.A)[-80:] for p in (outcome.task, outcome.agent)
+        )
+        stem = "--".join(parts)
+        paths = (self.path / f"{stem}{f'-{repeat}' * (repeat > 1)}.json" for repeat in count(1))
+        return next(path for path in paths if not path.exists())
 
 
-def write_markdown(boards: Sequence[Board], folder: Path) -> None:
-    """Write `LEADERBOARD.md`."""
-    blocks = ["# Leaderboard", LEGEND]
-    for board in boards:
-        blocks += [f"## {plain_markdown(board.title)}", markdown_table(ranked_rows(board.results))]
-        blocks += [
-            f"Failed: {plain_markdown(agent)}: {plain_markdown(reason)}"
-            for agent, reason in board.failures.items()
-        ]
-    write_atomically(folder / "LEADERBOARD.md", ("\n\n".join(blocks) + "\n").encode())
+def _usual_episodes(agent: str, task: Task) -> int:
+    most = AGENTS[agent].most_episodes if agent in AGENTS else {}
+    return min(task.episodes, most.get(task.scenario.family, task.episodes))

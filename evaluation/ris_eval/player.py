@@ -1,17 +1,22 @@
-"""Running an agent in a sensing environment, while showing it only what the protocol allows."""
+"""Setting an agent up on a task, and playing batches of its episodes."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
 
+from ris_agents import AGENTS, AgentLike, load_agent
+from ris_eval.result import Track
 from ris_eval.tasks import Task
-from ris_gym.agent import Agent, Step
+from ris_gym.agent import Agent
 from ris_gym.codebooks import Codebook, load_codebook
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.shells import BatchedEnv
-from ris_gym.errors import UnsupportedTask
+from ris_gym.envs.solver import NLoSSolverVectorEnv
+from ris_gym.errors import InputError, UnsupportedTask
 from ris_gym.estimators import Estimator, load_estimator
+from ris_gym.playing import play
 from ris_gym.scenarios import Scenario
 from ris_gym.search import Optimiser
 
@@ -19,70 +24,99 @@ UNQUANTISED_BITS = 8
 """What one phase is taken to cost on the control link when the scenario does not round it."""
 
 
-class SensingPlayer:
-    """Sets an agent up on a task, then plays batches of its episodes."""
+@dataclass
+class Player:
+    """An agent that is set up, and what a result says of it."""
 
-    def __init__(
-        self,
-        agent: Agent,
-        task: Task,
-        truth: Scenario,
-        split: str,
-        seed: int,
-        shared: Codebook,
-        estimator: str | Estimator | None,
-        transfer: bool,
-    ) -> None:
-        """`task` is what the agent is told, and `truth` is what makes the pilots."""
-        scenario, self._agent, self._seed = task.scenario, agent, seed
-        problem = agent.problem = task.problem(shared, transfer)
-        agent.setup(problem)
-
-        codebook = None
-        if not agent.continuous:
-            codebook = shared if agent.codebook is None else _own_codebook(agent, task)
-        chosen = estimator or agent.estimator or scenario.default_estimator
-        own = agent.estimators.get(chosen) if isinstance(chosen, str) else None
-        self._options: dict[str, Any] = {
-            "scenario": truth,
-            "assumed_scenario": scenario,
-            "codebook": codebook,
-            "estimator": load_estimator(own or chosen, scenario),
-            "observation": agent.observation,
-            "split": split,
-        }
-        self._env = self._make_env(1)
-        space = self._env.single_action_space
-        agent.problem = replace(problem, codebook=codebook or shared, action_space=space)
-
-        self.estimator = chosen if isinstance(chosen, str) else _describe(chosen)
-        self.transferred_from = agent.transferred_from
-        self.control_bits = control_bits(scenario, codebook) if agent.adaptive else 0
-        if not agent.adaptive:
-            self.track = "fixed schedule"
-        elif codebook is None:
-            self.track = "codebook-free"
-        else:
-            self.track = "shared codebook" if codebook is shared else "own codebook"
+    agent: Agent
+    env: Callable[[int], BatchedEnv]
+    """The agent's environment, for a batch of this size. The last one is kept."""
+    seed: int
+    track: Track
+    estimator: str
+    control_bits: int
 
     def play(
         self, first: int, count: int, pinned: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The true and the estimated positions of `count` episodes."""
-        if self._env.num_envs != count:
-            self._env = self._make_env(count)
-        env = self._env
-        observation, _ = env.reset(seed=self._seed, options={"episode": first, "position": pinned})
-        rng = env.core.cursor.randomness("agent")
-        for t in range(env.scenario.pilots):
-            action = self._agent.act(Step(t, observation, env.measurements, rng))
-            observation, _, _, _, info = env.step(action)
+        info = play(self.agent, self.env(count), self.seed, first, pinned)
         return info["position"], info["estimate"]
 
-    def _make_env(self, count: int) -> BatchedEnv:
-        continuous = self._options["codebook"] is None
-        kind = ActiveSensingContinuousVectorEnv if continuous else ActiveSensingVectorEnv
-        return kind(count, **self._options)
+
+def make_player(
+    agent: AgentLike,
+    task: Task,
+    split: str,
+    seed: int,
+    *,
+    truth: Scenario | None = None,
+    shared: Codebook | None = None,
+    estimator: str | Estimator | None = None,
+    transfer: bool = False,
+) -> Player:
+    """`task` is what the agent is told, and `truth`, if it differs, is what makes the pilots."""
+    scenario = task.scenario
+    if task.evaluations is not None:
+        return _solver(agent, task, split, seed, shared, estimator, transfer)
+    actor = load_agent(agent, also_known=["genie"])
+    problem = actor.problem = task.problem(shared, transfer)
+    actor.setup(problem)
+
+    codebook = None
+    if not actor.continuous:
+        codebook = problem.codebook if actor.codebook is None else _own_codebook(actor, task)
+    chosen = estimator or actor.estimator or scenario.default_estimator
+    own = actor.estimators.get(chosen) if isinstance(chosen, str) else None
+    env = lru_cache(1)(
+        partial(
+            ActiveSensingContinuousVectorEnv if codebook is None else ActiveSensingVectorEnv,
+            scenario=truth or scenario,
+            assumed_scenario=scenario,
+            codebook=codebook,
+            estimator=load_estimator(own or chosen, scenario),
+            observation=actor.observation,
+            split=split,
+        )
+    )
+    space = env(1).single_action_space
+    actor.problem = replace(problem, codebook=codebook or problem.codebook, action_space=space)
+    name = chosen if isinstance(chosen, str) else _describe(chosen)
+    if not actor.adaptive:
+        return Player(actor, env, seed, "fixed schedule", name, 0)
+    track: Track = "shared codebook" if codebook is problem.codebook else "own codebook"
+    track = "codebook-free" if codebook is None else track
+    return Player(actor, env, seed, track, name, control_bits(scenario, codebook))
+
+
+def _solver(
+    agent: AgentLike,
+    task: Task,
+    split: str,
+    seed: int,
+    shared: Codebook | None,
+    estimator: str | Estimator | None,
+    transfer: bool,
+) -> Player:
+    if estimator is not None:
+        raise InputError(f"Task {task.name!r} takes no estimator: its estimate is the best point.")
+    solvers = [name for name, entry in AGENTS.items() if entry.solves]
+    if agent in (*AGENTS, "genie") and agent not in solvers:
+        raise UnsupportedTask(
+            f"{agent} does not play task {task.name!r}. These do: {', '.join(solvers)}."
+        )
+    actor, problem = load_agent(agent), task.problem(shared, transfer)
+    options = {"codebook": problem.codebook, "evaluations": task.evaluations, "split": split}
+    env = lru_cache(1)(partial(NLoSSolverVectorEnv, scenario=task.scenario, **options))  # type: ignore[arg-type]
+    space = env(1).single_action_space
+    actor.problem = replace(problem, action_space=space, evaluations=task.evaluations)
+    actor.setup(actor.problem)
+    if actor.codebook is not None or actor.estimator is not None:
+        raise UnsupportedTask(
+            f"On task {task.name!r} an agent proposes positions, and brings no codebook or "
+            "estimator."
+        )
+    return Player(actor, env, seed, "solver", "best point", 0)
 
 
 def control_bits(scenario: Scenario, codebook: Codebook | None) -> int:

@@ -3,21 +3,23 @@
 import os
 import time
 from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from ris_agents import AGENTS, AgentLike, load_agent
+from ris_agents import AgentLike
 from ris_eval.genie import Genie
-from ris_eval.player import SensingPlayer
+from ris_eval.player import Player, make_player
 from ris_eval.progress import progress_bar
-from ris_eval.result import Result
-from ris_eval.solver_player import SolverPlayer
+from ris_eval.references import References
+from ris_eval.result import Request, Result
 from ris_eval.tasks import Task, load_task
 from ris_gym.channels import SPLITS
 from ris_gym.codebooks import CodebookLike, load_codebook
 from ris_gym.envs.sensing import believed
-from ris_gym.errors import InputError, UnsupportedTask, one_of, whole_number
+from ris_gym.errors import InputError, one_of, whole_number
 from ris_gym.estimators import Estimator
 from ris_gym.scenarios import ScenarioLike
 
@@ -40,6 +42,7 @@ def evaluate(
     estimator: str | Estimator | None = None,
     split: str = "test",
     transfer: bool = False,
+    references: bool = False,
     batch_size: int | None = None,
     progress: bool | None = None,
     **fields: Any,
@@ -52,6 +55,7 @@ def evaluate(
     `positions` (n, 2) pins the users: episode i takes row i mod n, and `episodes` defaults to n.
     `codebook` and `codebook_size` replace the shared codebook, and `estimator` the agent's.
     `transfer` admits a checkpoint from another scenario. `batch_size` never changes the episodes.
+    `references` adds the result's `rescored_rmse_m` and `bound_rmse_m`, outside its timings.
     A progress bar goes to standard error if that is a terminal, unless `progress` says otherwise.
     """
     started = time.perf_counter()
@@ -69,27 +73,46 @@ def evaluate(
 
     name, truths, estimates = agent_name(agent), np.empty((episodes, 2)), np.empty((episodes, 2))
     with progress_bar(f"{name} on {task.name}", episodes, progress) as show:
-        player: Genie | SensingPlayer | SolverPlayer
-        if task.evaluations is not None:
-            _check_solver(agent, task, estimator)
-            shared = load_codebook(codebook, task.scenario, codebook_size)
-            player = SolverPlayer(load_agent(agent), task, split, seed, shared, transfer)
-        elif agent == "genie":
+        player: Genie | Player
+        if agent == "genie" and task.evaluations is None:
             player = Genie(task.scenario, split, seed)
         else:
-            shared = load_codebook(codebook, told.scenario, codebook_size)
-            actor = load_agent(agent, also_known=["genie"])
-            player = SensingPlayer(
-                actor, told, task.scenario, split, seed, shared, estimator, transfer
+            player = make_player(
+                agent,
+                told,
+                split,
+                seed,
+                truth=task.scenario,
+                shared=load_codebook(codebook, told.scenario, codebook_size),
+                estimator=estimator,
+                transfer=transfer,
             )
-        ready = time.perf_counter()
+        setup_seconds, seconds = time.perf_counter() - started, 0.0
+        beside = References(task.scenario, split, seed) if references else None
         for first in range(0, episodes, batch):
             rows = np.arange(first, min(first + batch, episodes))
             users = None if pinned is None else pinned[rows % len(pinned)]
+            started = time.perf_counter()
             truths[rows], estimates[rows] = player.play(first, len(rows), users)
+            seconds += time.perf_counter() - started
+            if beside and isinstance(player, Player):
+                beside.add(first, truths[rows], player.env(len(rows)).measurements)
             show(first + len(rows))
-        finished = time.perf_counter()
 
+    named: dict[str, Any] = {"agent": agent, "codebook": codebook, "estimator": estimator}
+    objects = [key for key, x in named.items() if not isinstance(x, str | os.PathLike | None)]
+    request = Request(
+        max_codewords=task.max_codewords,
+        max_bs_codewords=task.max_bs_codewords,
+        evaluations=task.evaluations,
+        assumed_scenario=None if told is task else told.scenario.model_dump(mode="json"),
+        codebook=os.fspath(codebook) if isinstance(codebook, str | os.PathLike) else None,
+        codebook_size=codebook_size,
+        estimator=estimator if isinstance(estimator, str) else None,
+        transfer=transfer,
+        positions=None if pinned is None else pinned.tolist(),
+        objects=tuple(objects),
+    )
     changes: dict[str, Any] = {"other codebook": codebook or codebook_size, "pinned users": pinned}
     changes[f"assuming {told.name}"] = assumed_scenario
     marks = [f" ({change})" for change, value in changes.items() if value is not None]
@@ -100,12 +123,19 @@ def evaluate(
         scenario=task.scenario,
         split=split,
         seed=seed,
+        request=request,
+        versions=dict(_versions()),
         track=player.track,
         estimator=player.estimator,
         control_bits=player.control_bits,
-        transferred_from=player.transferred_from,
-        setup_seconds=ready - started,
-        seconds_per_episode=(finished - ready) / episodes,
+        transferred_from=player.agent and player.agent.transferred_from,
+        training_episodes=player.agent and player.agent.training_episodes,
+        training_seconds=player.agent and player.agent.training_seconds,
+        setup_seconds=setup_seconds,
+        seconds_per_episode=seconds / episodes,
+        rescored_rmse_m=beside and beside.rescored_rmse_m,
+        bound_rmse_m=beside and beside.bound_rmse_m,
+        errors_m=np.hypot(*(estimates - truths).T),
         positions=truths,
         estimates=estimates,
     )
@@ -127,14 +157,9 @@ def _assuming(task: Task, assumed: ScenarioLike) -> Task:
     return replace(task, name=other.name, scenario=scenario, options=other.options)
 
 
-def _check_solver(agent: AgentLike, task: Task, estimator: str | Estimator | None) -> None:
-    if estimator is not None:
-        raise InputError(f"Task {task.name!r} takes no estimator: its estimate is the best point.")
-    solvers = [name for name, entry in AGENTS.items() if entry.solves]
-    if agent in (*AGENTS, "genie") and agent not in solvers:
-        raise UnsupportedTask(
-            f"{agent} does not play task {task.name!r}. These do: {', '.join(solvers)}."
-        )
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("ris-gym", "numpy", "scipy", "numba", "torch")}
 
 
 def _batch_size(task: Task) -> int:

@@ -3,15 +3,20 @@
 import os
 import shlex
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import Any
 
-from ris_agents.learned.checkpoint import Provenance, describe_checkpoint
 from ris_agents.learned.recipe import PAPER_EPISODES, make_recipe
-from ris_agents.learned.run import Budget, Run
+from ris_agents.learned.trainer import PolicyTrainer
+from ris_agents.registry import SB3_AGENTS, TRAINABLE_AGENTS
+from ris_agents.sb3.recipe import DEFAULT_EPISODES, SOLVER_EPISODES, make_sb3_recipe
+from ris_agents.training.hardware import choose_device
+from ris_agents.training.header import Provenance, describe_checkpoint
+from ris_agents.training.run import Budget, Run
+from ris_agents.training.trainer import Trainer
 from ris_eval.progress import progress_bar
 from ris_eval.tasks import Task, load_task
-from ris_gym.errors import InputError
+from ris_gym.errors import InputError, one_of
+from ris_gym.extras import require
 from ris_gym.scenarios import ScenarioLike
 
 
@@ -31,38 +36,52 @@ def train(
     progress: bool | None = None,
     command: str | None = None,
 ) -> Provenance:
-    """Train `vqc`, `lstm`, `dnn-random` or `dnn-learned`, and write the checkpoint `out`.
+    """Train one of `TRAINABLE_AGENTS`, and write the checkpoint `out`.
 
-    The run lasts `episodes` or `minutes`, whichever ends first; by default the paper's 2,048,000
-    episodes, or with `resume` the budget that it had. `settings` changes the preset's recipe.
+    The run lasts `episodes` or `minutes`, whichever ends first; by default the agent's usual
+    number, or with `resume` the budget that it had. `settings` changes the preset's recipe.
     `start_from` is a checkpoint whose network to go on from. `command` is recorded in the result.
     """
-    if find_spec("tensorboard") is None:
-        raise InputError("Training needs TensorBoard. Install it with: pip install tensorboard")
+    one_of("trainable agent", agent, TRAINABLE_AGENTS)
+    require("train", "Training")
     task = load_task(task, scenario)
-    limits = {"codewords": task.max_codewords, "bs_codewords": task.max_bs_codewords}
-    defaults: dict[str, Any] = {name: limit for name, limit in limits.items() if limit}
-    if start_from is not None:
-        defaults["codebook_free_share"] = 0
-    recipe = make_recipe(agent, preset, {**defaults, **(settings or {})})
-    for name, limit in limits.items():
-        if limit is not None and getattr(recipe, name) > limit:
-            raise InputError(f"Task {task.name!r} allows at most {limit:,} {name}.")
     asked = None if episodes is None and minutes is None else Budget(episodes, minutes)
     if command is None:
         given = {"episodes": episodes, "minutes": minutes, "start-from": start_from, "out": out}
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
         words += [f"--with={name}={value}" for name, value in (settings or {}).items()]
         command = f"ris-gym train {agent} {task.options} --preset={preset} {shlex.join(words)}"
-    run = Run(
-        task.scenario,
-        recipe,
-        out,
-        device=device,
-        resume=resume,
-        start_from=start_from,
-        command=command,
-    )
+    if agent in SB3_AGENTS:
+        one_of(f"preset of {agent},", preset, ["default"])
+        trainer = _sb3_trainer(agent, task, settings or {}, device)
+        usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
+    else:
+        at_once = {} if start_from is None else {"codebook_free_share": 0}
+        trainer = _policy_trainer(agent, task, preset, {**at_once, **(settings or {})}, device)
+        usual = PAPER_EPISODES
+    run = Run(trainer, out, resume=resume, start_from=start_from, command=command)
     with progress_bar(f"{agent} on {task.name}", 1, progress) as show:
-        run.train(asked or run.budget or Budget(PAPER_EPISODES), show)
+        run.train(asked or run.budget or Budget(usual), show)
     return describe_checkpoint(out)[1].provenance
+
+
+def _policy_trainer(
+    agent: str, task: Task, preset: str, settings: Mapping[str, Any], device: str
+) -> Trainer:
+    if task.evaluations is not None:
+        raise InputError(f"{agent} sets surfaces. For {task.name!r}: {', '.join(SB3_AGENTS)}.")
+    limits = {"codewords": task.max_codewords, "bs_codewords": task.max_bs_codewords}
+    limits = {name: limit for name, limit in limits.items() if limit}
+    recipe = make_recipe(agent, preset, {**limits, **settings})
+    for name, limit in limits.items():
+        if getattr(recipe, name) > limit:
+            raise InputError(f"Task {task.name!r} allows at most {limit:,} {name}.")
+    return PolicyTrainer(task.scenario, recipe, choose_device(device))
+
+
+def _sb3_trainer(agent: str, task: Task, settings: Mapping[str, Any], device: str) -> Trainer:
+    require("sb3", agent)
+    from ris_agents.sb3.trainer import SB3Trainer
+
+    recipe = make_sb3_recipe(agent, task.evaluations is not None, settings)
+    return SB3Trainer(task.scenario, recipe, task.evaluations, choose_device(device))

@@ -1,6 +1,7 @@
 """The far-field channel: Rician fading on the direct link and on both reflected hops."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -15,6 +16,11 @@ from ris_gym.scenarios import FarFieldScenario
 
 _SINGLE_PRECISION_PEAK = 1e4
 """The largest pilot, over σ, at which float32 rounding stays below a few percent of σ."""
+_FEW_ROWS = 8
+"""Up to here, NumPy's dot products beat its matrix product."""
+
+Probes = tuple[Sequence[Array], Array]
+"""What each surface reflects, (..., T, N), and the BS weights (..., T, M)."""
 
 
 class FarFieldModel(ChannelModel):
@@ -97,29 +103,49 @@ class FarFieldModel(ChannelModel):
 
     def moments(self, ris: np.ndarray, bs: np.ndarray) -> PilotMoments:
         """The mean and covariance of the pilots under probes (..., T, K, N) and (..., T, M)."""
+        ris = reflection(self.scenario, ris.astype(complex, copy=False))
+        surfaces = [ris[..., k, :] for k in range(self.scenario.surface_count)]
+        probes = surfaces, bs.astype(complex, copy=False)
+        scatter = np.stack(self.link_scatter(probes, probes), axis=-3)
+        return PilotMoments(self.scenario, self.arrays, self.link_weights(*probes), scatter)
+
+    def link_weights(self, surfaces: Sequence[Array], bs: Array) -> list[Array]:
+        """`PilotMoments.weights`, from what each surface reflects and the BS weights."""
+        a, working = self.scenario.line_of_sight_share, 1 - self.scenario.failed_fraction
+        weights = [bs * float(math.sqrt(a) * self.link_gain[0])]
+        for k, gain in enumerate(self.link_gain[1:]):
+            hop = constant(self.surface_to_bs[k].conj() * (a * working * gain), bs)
+            weights.append(surfaces[k] * hop * self._bs_gain(k, bs))
+        return weights
+
+    def link_scatter(self, first: Probes, second: Probes | None = None) -> list[Array]:
+        """Each link's `PilotMoments.scatter` (..., T, U) between T probes and U others.
+
+        With no others, it is that of each probe with itself, (..., T, 1).
+        """
         scenario = self.scenario
         a, q = scenario.line_of_sight_share, scenario.scattered_share
-        working = 1 - scenario.failed_fraction
-        ris, bs = (
-            reflection(scenario, ris.astype(complex, copy=False)),
-            bs.astype(complex, copy=False),
-        )
-        bs_overlap = _gram(bs)
-        weights = [bs * (math.sqrt(a) * self.link_gain[0])]
-        scatter = [bs_overlap * (q * self.link_gain[0] ** 2)]
+        (surfaces, bs), (others, other_bs) = first, second or first
+        inner = _own_products if second is None else _gram
+        bs_overlap = inner(bs, other_bs)
+        scatter = [bs_overlap * float(q * self.link_gain[0] ** 2)]
         for k, gain in enumerate(self.link_gain[1:]):
-            bs_gain = np.vecdot(self.bs_to_surface[k].conj(), bs)[..., None]
-            surface = ris[..., k, :]
-            weights.append(surface * (bs_gain * (a * working * gain)))
-            weights[-1] *= self.surface_to_bs[k].conj()
-            aimed = a * (q + a * scenario.failed_fraction) * _gram(bs_gain)
-            scatter.append(_gram(surface) * (aimed + q * bs_overlap) * (working * gain**2))
-        return PilotMoments(scenario, self.arrays, weights, np.stack(scatter, axis=-3))
+            aimed = inner(self._bs_gain(k, bs), self._bs_gain(k, other_bs))
+            spread = a * (q + a * scenario.failed_fraction) * aimed + q * bs_overlap
+            power = float((1 - scenario.failed_fraction) * gain**2)
+            scatter.append(inner(surfaces[k], others[k]) * (spread * power))
+        return scatter
 
     def fisher_information(
         self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray
     ) -> np.ndarray:
         return gaussian_information(self.scenario, self.moments(ris, bs).at, positions, 1e-4)
+
+    def _bs_gain(self, surface: int, bs: Array) -> Array:
+        """wᵀ b(BS → RIS), (..., 1)."""
+        if self.scenario.antennas == 1:
+            return bs
+        return bs @ constant(self.bs_to_surface[surface, :, None], bs)
 
     def _amplitudes(self, positions: np.ndarray) -> np.ndarray:
         """The amplitude, over σ, of one path through each link, (..., 1 + K)."""
@@ -127,6 +153,12 @@ class FarFieldModel(ChannelModel):
         return np.concatenate(rays, axis=-1) * self.link_gain
 
 
-def _gram(rows: np.ndarray) -> np.ndarray:
-    """Σ_n x_{t,n} conj(x_{u,n}), (..., T, T)."""
-    return np.vecdot(rows[..., None, :, :], rows[..., :, None, :])
+def _gram(first: Array, second: Array) -> Array:
+    """Σ_n x_{t,n} conj(y_{u,n}), (..., T, U)."""
+    if isinstance(first, np.ndarray) and first.shape[-2] <= _FEW_ROWS:
+        return np.vecdot(second[..., None, :, :], first[..., :, None, :])
+    return first @ second.conj().mT
+
+
+def _own_products(first: Array, second: Array) -> Array:
+    return (first * second.conj()).sum(-1)[..., None]

@@ -1,7 +1,7 @@
 """Path loss and steering vectors of the far-field arrays."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -60,4 +60,8 @@ class PlanarArray:
     def towards(self, positions: np.ndarray, height: float) -> tuple[np.ndarray, np.ndarray]:
         """The amplitude (..., 1) and steering vector (..., size) towards `positions` (..., 2)."""
         amplitude, column_step, row_step = self.rays(positions, height)
-        return amplitude, self.steering(column_step, row_step)
+        # Float64 sines are slow, and the vector is the product of a row's and a column's.
+        across = replace(self, rows=1).steering(column_step, row_step)
+        up = replace(self, rows=1, columns=self.rows).steering(row_step, column_step)
+        product = up[..., :, None] * across[..., None, :]
+        return amplitude, product.reshape(*across.shape[:-1], self.rows * self.columns)

@@ -31,10 +31,16 @@ class PilotMoments:
 
     def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean (..., T) and covariance (..., T, T) for users at `positions` (..., 2)."""
-        identity = np.eye(self.scatter.shape[-1])
-        mean, covariance = np.zeros(1), identity
-        for link, (array, weights) in enumerate(zip(self.arrays, self.weights, strict=True)):
-            amplitude, steering = array.towards(positions, self.scenario.area.z)
+        rays = [array.towards(positions, self.scenario.area.z) for array in self.arrays]
+        mean = np.zeros(1)
+        for (amplitude, steering), weights in zip(rays, self.weights, strict=True):
             mean = mean + amplitude * np.matvec(weights, steering)
-            covariance = covariance + amplitude[..., None] ** 2 * self.scatter[..., link, :, :]
-        return mean, covariance * (1 + RELATIVE_FLOOR * identity)
+        power = np.concatenate([amplitude for amplitude, _ in rays], axis=-1) ** 2
+        return mean, self.covariance(power[..., None, :])[..., 0, :, :]
+
+    def covariance(self, power: np.ndarray) -> np.ndarray:
+        """(..., S, T, T), given ρ_l² at S positions, (..., S, links)."""
+        pilots = self.scatter.shape[-1]
+        flat = power @ self.scatter.reshape(*self.scatter.shape[:-2], pilots**2)
+        flat[..., :: pilots + 1] = (flat[..., :: pilots + 1] + 1) * (1 + RELATIVE_FLOOR)
+        return flat.reshape(*flat.shape[:-1], pilots, pilots)

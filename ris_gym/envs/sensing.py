@@ -17,6 +17,7 @@ from ris_gym.envs.rewards import REWARDS, score
 from ris_gym.errors import InputError, one_of
 from ris_gym.estimators import Estimator, load_estimator, locate
 from ris_gym.measurements import Measurements
+from ris_gym.rendering.scene import Scene
 from ris_gym.scenarios import Scenario, ScenarioLike, load_scenario, scenario_with
 
 
@@ -61,8 +62,8 @@ class SensingCore:
         self._estimator = None if estimator is None else load_estimator(estimator, assumed)
         self.action_space, self.observation_space = self._actions.space, self._observer.space
         self._history = History(assumed, self.cursor.count)
-        self._steps = site.pilots
-        self._t = self._steps
+        self.steps = site.pilots
+        self._t = self.steps
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
         """Start the next episodes, and return the first observation."""
@@ -70,12 +71,13 @@ class SensingCore:
         self._history = History(self._assumed, self.cursor.count)
         self._t = 0
         self._score: Any = 0.0
+        self._estimates: np.ndarray | None = None
         return self._observer.start()
 
     def step(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]:
         """Take one pilot: the observation, the reward, whether it was the last, and the info."""
         t, history = self._t, self._history
-        if t == self._steps:
+        if t == self.steps:
             when = f"ended after {t} pilots" if history.steps else "has not started"
             raise ResetNeeded(f"Expected reset() before step(): the episode {when}.")
         ris, bs, observed = self._actions.decode(action)
@@ -83,14 +85,13 @@ class SensingCore:
         history.steps.append((ris, bs, pilot))
         self._t = t + 1
         observation = self._observer.observe(t, pilot, observed, history)
-        done, reward, info = self._t == self._steps, 0.0, {"pilot": pilot}
+        done, reward, info = self._t == self.steps, 0.0, {"pilot": pilot}
         if done:
             info["position"] = self._positions.copy()
         if self._estimator is not None and (done or self._dense):
-            estimate = locate(
-                self._estimator, self.measurements(), self.cursor.randomness("estimator")
-            )
-            estimate = estimate.reshape(self._positions.shape)
+            rng = self.cursor.randomness("estimator")
+            self._estimates = locate(self._estimator, self.measurements(), rng)
+            estimate = self._estimates.reshape(self._positions.shape).copy()
             error_m = np.hypot(*(estimate - self._positions).T)
             previous, self._score = self._score, score(self.scenario, error_m)
             reward = self._score - previous
@@ -101,6 +102,12 @@ class SensingCore:
     def measurements(self) -> Measurements:
         """The probes and pilots of the current episodes, always with a batch axis."""
         return self._history.measurements()
+
+    def scene(self, slot: int) -> Scene:
+        """One of the current episodes, for drawing."""
+        heard, position = self.measurements()[slot : slot + 1], self._positions.reshape(-1, 2)[slot]
+        estimate = None if self._estimates is None else self._estimates[slot]
+        return Scene(self.scenario, heard, self._t, self.steps, position, estimate)
 
 
 def believed(scenario: Scenario, assumed: ScenarioLike | None) -> Scenario:

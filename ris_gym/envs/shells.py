@@ -5,13 +5,16 @@ from typing import Any, Protocol
 
 import gymnasium
 import numpy as np
+from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ris_gym.codebooks import Codebook
 from ris_gym.envs.cursor import Cursor
-from ris_gym.errors import InputError, whole_number
+from ris_gym.errors import one_of, whole_number
+from ris_gym.extras import require
 from ris_gym.measurements import Measurements
+from ris_gym.rendering.scene import Scene
 from ris_gym.scenarios import Scenario
 
 
@@ -21,6 +24,8 @@ class Core(Protocol):
     scenario: Scenario
     codebook: Codebook | None
     cursor: Cursor
+    steps: int
+    """The length of an episode."""
     action_space: Any
     observation_space: Any
 
@@ -30,15 +35,16 @@ class Core(Protocol):
 
     def measurements(self) -> Measurements: ...
 
+    def scene(self, slot: int) -> Scene: ...
 
-class UnknownRenderMode(InputError, TypeError):
-    """Also a `TypeError`, which makes Stable-Baselines3 try again with no render mode."""
+
+_METADATA = {"render_modes": ["rgb_array"], "render_fps": 2}
 
 
 class _Shell:
     def __init__(self, core: Core, render_mode: str | None) -> None:
         if render_mode is not None:
-            raise UnknownRenderMode(f"Expected render_mode=None, got {render_mode!r}.")
+            self.render_mode: str | None = one_of("render_mode", render_mode, ["rgb_array"])
         self.core = core
         self.scenario, self.codebook = core.scenario, core.codebook
 
@@ -47,11 +53,20 @@ class _Shell:
         """The probes and pilots so far, as `ris_gym.estimate` takes them."""
         return self.core.measurements()
 
+    def frame(self, slot: int) -> np.ndarray:
+        """A picture of one of the current episodes, uint8 (height, width, 3)."""
+        require("plots", "Rendering")
+        from ris_gym.rendering.painter import paint
+
+        if self.core.cursor.first < 0:
+            raise ResetNeeded("Expected reset() before render().")
+        return paint(self.core.scene(slot))
+
 
 class SingleEnv(_Shell, gymnasium.Env):
     """One episode at a time."""
 
-    metadata = {"render_modes": []}  # noqa: RUF012
+    metadata = _METADATA
 
     def __init__(self, core: Core, render_mode: str | None = None) -> None:
         super().__init__(core, render_mode)
@@ -69,11 +84,14 @@ class SingleEnv(_Shell, gymnasium.Env):
         observation, reward, done, info = self.core.step(action)
         return observation, float(reward), done, False, info
 
+    def render(self) -> Any:
+        return self.frame(0) if self.render_mode else None
+
 
 class BatchedEnv(_Shell, VectorEnv):
     """Episodes in lockstep. The step after the last one ignores its actions, and resets."""
 
-    metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata = _METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(self, core: Core, render_mode: str | None = None) -> None:
         super().__init__(core, render_mode)
@@ -101,6 +119,9 @@ class BatchedEnv(_Shell, VectorEnv):
             observation, rewards[:], self._done, info = self.core.step(actions)
             info.update({f"_{key}": np.ones(count, bool) for key in info})
         return observation, rewards, np.full(count, self._done), np.zeros(count, bool), info
+
+    def render(self) -> Any:
+        return tuple(map(self.frame, range(self.num_envs))) if self.render_mode else None
 
 
 def batch_of(num_envs: int) -> tuple[int]:

@@ -17,6 +17,7 @@ from ris_gym.envs.schedule import FixedSchedule
 from ris_gym.errors import InputError, UnsupportedTask, whole_number
 from ris_gym.estimators.point import count_probes
 from ris_gym.measurements import Measurements, numeric
+from ris_gym.rendering.scene import Scene
 from ris_gym.scenarios import Area, ScenarioLike, scenario_with
 from ris_gym.search.protocol import Best
 
@@ -72,7 +73,7 @@ class SolverCore:
         self._cost, count = self._cost_type(measurements), self.cursor.count
         self._best = Best(np.tile(self.scenario.area.centre, (count, 1)), np.full(count, np.inf))
         self._level = _log(np.vecdot(measurements.pilots, measurements.pilots).real)
-        self._t = 0
+        self._t, self._points = 0, np.empty((count, 0, 2))
         return self._observe(np.broadcast_to(self._level[:, None], (count, self.candidates)))
 
     def step(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]:
@@ -80,7 +81,7 @@ class SolverCore:
         if self._t == self.steps:
             when = "has not started" if self._measurements is None else "has spent its evaluations"
             raise ResetNeeded(f"Expected reset() before step(): the episode {when}.")
-        points = self._decode(action)
+        points = self._points = self._decode(action)
         costs = self._cost(self._episodes, points)
         self._best.improve(self._episodes, Best.of(points, costs))
         previous, self._level = self._level, _log(self._best.costs)
@@ -97,6 +98,12 @@ class SolverCore:
         if self._measurements is None:
             raise ResetNeeded("Expected reset() before the measurements are read.")
         return self._measurements
+
+    def scene(self, slot: int) -> Scene:
+        """One of the current episodes, for drawing."""
+        heard, position = self.measurements()[slot : slot + 1], self._positions.reshape(-1, 2)[slot]
+        best = self._best.positions[slot] if self._t else None
+        return Scene(self.scenario, heard, self._t, self.steps, position, best, self._points[slot])
 
     def _decode(self, action: Any) -> np.ndarray:
         values, shape = numeric("the action", action), (*self._batch, 2 * self.candidates)

@@ -17,8 +17,11 @@ _TABLE_CELLS = 2**16
 
 
 @lru_cache(maxsize=8)
-def grid_for(scenario: Scenario) -> Grid:
-    """A first level fine enough that no beam of this scenario can fall between its cells."""
+def grid_for(scenario: Scenario, fixed: tuple[int, int] | None = None) -> Grid:
+    """A first level fine enough that no beam of this scenario can fall between its cells.
+
+    `fixed` gives the cells along x and y instead.
+    """
     arrays, area = far_field_model(scenario, "The posterior").arrays, scenario.area
     points, step_m, counts = area.lattice(96, 96), 1e-3, []
     for shift, side_m in zip(step_m * np.eye(2), area.size, strict=True):
@@ -30,6 +33,7 @@ def grid_for(scenario: Scenario) -> Grid:
             change += (array.rows - 1) * np.abs(there[2] - here[2])
             turn = max(turn, change.max() / step_m)
         counts.append(2 * max(4, math.ceil(side_m * turn / PHASE_PER_CELL / 2)))
+    counts = counts if fixed is None else [count + count % 2 for count in fixed]
     cells = math.prod(counts)
     if cells > MAX_FIRST_CELLS:
         raise UnsupportedTask(

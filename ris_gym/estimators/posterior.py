@@ -12,7 +12,7 @@ from ris_gym.channels.registry import far_field_model
 from ris_gym.errors import InputError
 from ris_gym.estimators import grid_kernel
 from ris_gym.estimators.grid import grid_for
-from ris_gym.estimators.grid_kernel import Evidence
+from ris_gym.estimators.grid_kernel import Evidence, Grid
 from ris_gym.estimators.registry import Estimator
 from ris_gym.measurements import Measurements
 from ris_gym.randomness import EpisodeRandom
@@ -25,6 +25,8 @@ FINE = 0.1
 
 _SPARE_CELLS = 2**15
 _CHUNK_ENTRIES = 2**16
+_EVEN_STEPS = 1.324717957244746 ** -np.array([1.0, 2.0])
+"""Multiples of these powers of the plastic number fill the unit square evenly."""
 _DIAGONAL_FROM_PILOTS = 10
 """From here on, one eigendecomposition an episode is cheaper than a Cholesky factor a cell."""
 
@@ -56,6 +58,18 @@ class Posterior:
         """The mean whitened squared residual, (batch,): about 1 for each complex pilot."""
         return self._expect(self.cells[:, 5])[:, 0]
 
+    def sample(self, count: int, shifts: np.ndarray) -> np.ndarray:
+        """`count` positions (batch, count, 2) from each posterior, spread evenly over its mass.
+
+        `shifts` (batch, 3) is uniform in [0, 1), and is all the randomness that is used.
+        """
+        steps, total = np.arange(count), np.cumsum(self.cells[:, 4])
+        levels = np.arange(len(shifts))[:, None] + (steps + shifts[:, :1]) / count
+        ends = self._starts[:, None], (self._starts + self.counts - 1)[:, None]
+        cells = self.cells[np.searchsorted(total, levels).clip(*ends)]
+        within = (shifts[:, None, 1:] + steps[:, None] * _EVEN_STEPS) % 1
+        return cells[..., :2] + (within - 0.5) * cells[..., 2:4]
+
     def credible_level(self, positions: np.ndarray) -> np.ndarray:
         """The probability of the smallest highest-density region that holds each position.
 
@@ -83,15 +97,23 @@ def posterior(measurements: Measurements) -> Posterior:
     return _joined(posterior_parts(measurements, FINE))
 
 
-def posterior_parts(measurements: Measurements, sharpness: float = COARSE) -> Iterator[Posterior]:
-    """The posteriors of unchecked measurements, a few episodes at a time to bound the memory."""
+def posterior_parts(
+    measurements: Measurements, sharpness: float = COARSE, cells: tuple[int, int] | None = None
+) -> Iterator[Posterior]:
+    """The posteriors of unchecked measurements, a few episodes at a time to bound the memory.
+
+    `cells` along x and y, each rounded up to an even number, gives a fixed grid.
+    """
     if len(measurements) == 0:
         raise InputError("Expected the measurements of at least one episode.")
     entries = measurements.ris[0].size + measurements.pilots.shape[1] ** 2
     chunk = min(256, max(1, _CHUNK_ENTRIES // (1 + entries)))
+    grid = grid_for(measurements.scenario, cells)
+    if cells is not None:
+        chunk, sharpness = 1, math.inf
     for start in range(0, len(measurements), chunk):
         part = measurements if chunk >= len(measurements) else measurements[start : start + chunk]
-        yield _solve(measurements.scenario, _pilot_evidence(part), sharpness)
+        yield _solve(grid, _pilot_evidence(part), sharpness)
 
 
 def posterior_mean(measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
@@ -114,17 +136,15 @@ def posterior_given_links(scenario: Scenario, links: list[np.ndarray]) -> Poster
     nothing = np.empty((len(seen), 0, 0, 0), complex)
     pilots = np.full((len(seen), 2), shares, complex)
     evidence = Evidence(grid_kernel.LINKS, False, seen[:, None].copy(), nothing, pilots)
-    return _solve(scenario, evidence, COARSE, skip_direct=not scenario.direct_link)
-
-
-def _solve(
-    scenario: Scenario, evidence: Evidence, sharpness: float, skip_direct: bool = False
-) -> Posterior:
-    grid = grid_for(scenario)
-    if skip_direct:
+    grid = grid_for(scenario, None)
+    if not scenario.direct_link:
         shapes = grid.shapes - [0, 0, scenario.antennas]
         shapes[0] = 0
         grid = grid._replace(shapes=shapes)
+    return _solve(grid, evidence, COARSE)
+
+
+def _solve(grid: Grid, evidence: Evidence, sharpness: float) -> Posterior:
     spare = _SPARE_CELLS + 4 * grid.columns * grid.rows
     return Posterior(*grid_kernel.leaves(grid, evidence, sharpness, spare))
 

@@ -13,6 +13,7 @@ from ris_gym.randomness import EpisodeRandom, derive_key
 from ris_gym.scenarios import Scenario
 
 Estimator = Callable[[Measurements, EpisodeRandom], np.ndarray]
+_FARTHEST_M = 1e9
 
 
 class Entry(NamedTuple):
@@ -72,8 +73,11 @@ def locate(estimator: Estimator, measurements: Measurements, rng: EpisodeRandom)
             f"Expected the estimator to return real positions of shape {shape}, "
             f"got {positions.dtype} {positions.shape}."
         )
-    if not np.isfinite(positions).all():
-        raise InputError("Expected the estimator to return finite positions, got NaN or infinity.")
+    if not (largest := np.abs(positions).max()) < _FARTHEST_M:
+        raise InputError(
+            f"Expected the estimator to return finite positions within {_FARTHEST_M:g} m of the "
+            f"origin, got {largest:g}."
+        )
     return positions.astype(float)
 
 

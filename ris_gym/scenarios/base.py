@@ -186,6 +186,10 @@ class Scenario(Frozen):
         """sqrt(P) / σ, which turns a channel amplitude into a pilot over the noise."""
         return 10 ** ((self.power_dbm - self.noise_dbm) / 20)
 
+    def landmarks(self) -> dict[str, np.ndarray]:
+        """The (x, y) of the "BS" and of each "RIS" or tile, (n, 2), where they are known."""
+        return {}
+
     def for_training(self) -> "Scenario":
         """The scenario that a network is trained on, in order to play this one."""
         return self

@@ -3,6 +3,7 @@
 import math
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from ris_gym.scenarios.base import Count, Frozen, Number, Point, Scenario
@@ -73,6 +74,10 @@ class FarFieldScenario(Scenario):
     @property
     def surface_shape(self) -> tuple[int, int]:
         return self.surfaces[0].rows, self.surfaces[0].columns
+
+    def landmarks(self) -> dict[str, np.ndarray]:
+        places = np.array([each.position[:2] for each in (self.bs, *self.surfaces)])
+        return {"BS": places[:1], "RIS": places[1:]}
 
     @model_validator(mode="after")
     def _is_a_site(self) -> Self:

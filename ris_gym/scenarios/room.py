@@ -83,6 +83,12 @@ class RoomScenario(Scenario):
     def wavelength_m(self) -> float:
         return SPEED_OF_LIGHT_M_S / self.frequency_hz
 
+    def landmarks(self) -> dict[str, np.ndarray]:
+        return {
+            "BS": np.array([self.bs_position]),
+            "RIS": np.vstack([w.centres for w in self.walls]),
+        }
+
     @model_validator(mode="after")
     def _is_a_room(self) -> Self:
         if self.direct_link:

@@ -1,7 +1,6 @@
 """The optimisers of a recipe."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -85,23 +84,3 @@ class Optimisers:
         for quantiser in self._policy.quantisers.values():
             if quantiser.table.grad is not None:
                 quantiser.normalise()
-
-    def tensors(self) -> dict[str, Tensor]:
-        """The optimisers' state, flat."""
-        return {
-            f"{name}.{index}.{key}": value
-            for name, part in self.parts.items()
-            for index, entries in part.state_dict()["state"].items()
-            for key, value in entries.items()
-        }
-
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        """The inverse of `tensors`."""
-        states: dict[str, Any] = {
-            name: part.state_dict() | {"state": {}} for name, part in self.parts.items()
-        }
-        for label, value in tensors.items():
-            name, index, key = label.split(".")
-            states[name]["state"].setdefault(int(index), {})[key] = value
-        for name, part in self.parts.items():
-            part.load_state_dict(states[name])

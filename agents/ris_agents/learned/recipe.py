@@ -10,9 +10,9 @@ from ris_gym.errors import one_of
 from ris_gym.scenarios.base import Count, Frozen, Number
 from ris_gym.validation import validated
 
-LEARNED_AGENTS = ("vqc", "lstm", "dnn-random", "dnn-learned")
 PAPER_EPISODES = 2_048_000
 
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Width = Annotated[Count, Field(le=4096)]
 Depth = Annotated[Count, Field(le=8)]
 Codewords = Annotated[Count, Field(le=MAX_CODEWORDS)]
@@ -24,7 +24,7 @@ class Recipe(Frozen):
     """Everything that decides a run, apart from the scenario. The defaults suit a small CPU."""
 
     agent: Literal["vqc", "lstm", "dnn-random", "dnn-learned"]
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    seed: Seed = 0
 
     cell: Literal["gated", "lstm"] = "gated"
     state_size: Width = 128
@@ -94,8 +94,7 @@ PRESETS = ("default", "paper")
 
 
 def make_recipe(agent: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
-    """A preset's recipe for one of `LEARNED_AGENTS`, with some settings changed."""
-    one_of("trainable agent", agent, LEARNED_AGENTS)
+    """A preset's recipe for one of the agents, with some settings changed."""
     base = _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc"}
     if one_of("preset", preset, PRESETS) == "paper":
         base = _PAPER

@@ -1,14 +1,11 @@
 """`ris-gym evaluate`."""
 
 import json
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ris_eval.commands import options
-from ris_gym.errors import InputError
 
 
 def run(
@@ -31,30 +28,27 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the whole result as JSON.")] = False,
 ) -> None:
     """Run one agent on one task."""
-    from ris_eval.failures import describe_failure
+    from ris_eval.failures import agent_errors
+    from ris_eval.pages import print_board
+    from ris_eval.ranking import Board
+    from ris_eval.records import to_record
     from ris_eval.runner import evaluate
-    from ris_eval.tables import HEADER, caption, print_table, ranked_rows
 
     chosen = options.chosen_task(task, scenario, fields)
-    try:
-        with redirect_stdout(sys.stderr):  # whatever the agent prints is not part of the result
-            result = evaluate(
-                agent,
-                chosen,
-                episodes,
-                seed,
-                assumed_scenario=assumed_scenario,
-                codebook=codebook,
-                codebook_size=codebook_size,
-                estimator=estimator,
-                split=split,
-                transfer=transfer,
-            )
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{agent} failed with {describe_failure(error)}") from error
+    with agent_errors(agent):
+        result = evaluate(
+            agent,
+            chosen,
+            episodes,
+            seed,
+            assumed_scenario=assumed_scenario,
+            codebook=codebook,
+            codebook_size=codebook_size,
+            estimator=estimator,
+            split=split,
+            transfer=transfer,
+        )
     if as_json:
-        print(json.dumps(result.to_dict()))
+        print(json.dumps(to_record(result)))
     else:
-        print_table(caption(result), HEADER, ranked_rows([result]), numeric=True)
+        print_board(Board(result.task, [result]))

@@ -23,26 +23,35 @@ def run(
     fields: options.Fields = None,
     episodes: options.Episodes = None,
     seed: options.Seed = 0,
+    everything: Annotated[
+        bool, Option("--all", help="Default to every task, and to the slow agents too.")
+    ] = False,
     out: Annotated[Path | None, Option(help="Default: a new folder in leaderboards/.")] = None,
+    add: Annotated[
+        bool, Option("--add", help="Keep the results in --out, and run only what is missing.")
+    ] = False,
 ) -> None:
-    """Rank agents on common episodes, and save the results."""
-    from ris_eval import leaderboard
-    from ris_eval.tables import HEADER, LEGEND, print_table, ranked_rows
-    from ris_eval.text import printable
+    """Rank agents on common episodes, and save the results and pages."""
+    from ris_eval import leaderboard, pages
+    from ris_eval.columns import LEGEND
+    from ris_eval.ranking import boards_of
+    from ris_eval.tasks import TASKS
 
-    usual: Sequence[str | None] = [None] if scenario or fields else leaderboard.DEFAULT_TASKS
-    chosen = [options.chosen_task(name, scenario, fields) for name in dict.fromkeys(tasks or usual)]
-    leaderboard.check_agents(agents or ())
-    folder, boards = leaderboard.output_folder(out), []
+    usual: Sequence[str | None] = list(TASKS) if everything else leaderboard.DEFAULT_TASKS
+    names = tasks or ([None] if scenario or fields else usual)
+    chosen = [options.chosen_task(name, scenario, fields) for name in dict.fromkeys(names)]
+    folder = leaderboard.Folder(out, add)
     for task in chosen:
+        entrants = agents or leaderboard.default_agents(task, everything)
         with redirect_stdout(sys.stderr):
-            board = leaderboard.run_board(task, agents or (), episodes, seed, folder)
-        boards.append(board)
-        print_table(board.title, HEADER, ranked_rows(board.results), numeric=True)
-        for agent, reason in board.failures.items():
-            print(printable(f"Failed: {agent}: {reason}"))
+            folder.run(task, entrants, episodes, seed, named=bool(agents))
+        boards = boards_of(folder.outcomes().values())
+        for board in boards:
+            if board.task == task.name:
+                pages.print_board(board)
+    pages.write_pages(boards, folder.path)
     if not any(board.results for board in boards):
-        raise InputError("No agent gave a result.")
-    leaderboard.write_markdown(boards, folder)
+        reasons = [each.failure for board in boards for each in board.failures]
+        raise InputError(" ".join(["No agent gave a result.", *reasons[:1]]))
     print(LEGEND)
-    print(f"Saved in {folder}", file=sys.stderr)
+    print(f"Saved in {folder.path}", file=sys.stderr)

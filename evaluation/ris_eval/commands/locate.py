@@ -57,7 +57,7 @@ def run(
             (fix, *(f"{metres:.{digits}f}" for metres in lengths), f"{misfit:.3g}", flag)
             for fix, *lengths, misfit, flag in rows
         ]
-        print_table(str(pilots_file), HEADER, shown, numeric=True)
+        print_table(str(pilots_file), HEADER, shown, numeric=HEADER)
     if flagged := sum(map(bool, found.flags)):
         print(
             f"{flagged} of {len(rows)} fixes are flagged: do not trust their positions. Check the "

@@ -11,7 +11,7 @@ from ris_eval.commands import options
 
 
 def run(
-    agent: Annotated[str, Argument(help="vqc, lstm, dnn-random or dnn-learned.")],
+    agent: Annotated[str, Argument(help="vqc, lstm, dnn-*, ppo, a2c, recurrent-ppo or sac.")],
     out: Annotated[Path, Option(help="The checkpoint to write. Its logs go in OUT.run/.")],
     task: options.TaskName = None,
     scenario: options.ScenarioName = None,
@@ -22,7 +22,7 @@ def run(
         Option("--with", metavar="SETTING=VALUE", help="Change the preset. May be repeated."),
     ] = None,
     episodes: Annotated[
-        int | None, Option(help="Stop after this many; 2,048,000 if no budget is given.")
+        int | None, Option(help="Stop after this many; by default the agent's usual number.")
     ] = None,
     minutes: Annotated[float | None, Option(help="Fit the run into this time.")] = None,
     seed: options.Seed = 0,
@@ -32,7 +32,7 @@ def run(
     ] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
-    """Train an agent through the differentiable channel."""
+    """Train an agent, and save it as a checkpoint."""
     from ris_eval.training import train
 
     made = train(
@@ -51,5 +51,5 @@ def run(
     )
     print(
         f"{out}: {made.episodes:,} episodes in {made.seconds:.0f} s, "
-        f"validation RMSE of the position head {made.validation_rmse_m:.3f} m"
+        f"validation RMSE {made.validation_rmse_m:.3f} m"
     )

@@ -8,16 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from ris_agents.learned.checkpoint import Provenance, load_checkpoint, save_checkpoint
-from ris_agents.learned.hardware import choose_device, describe_hardware
-from ris_agents.learned.policy import Policy
-from ris_agents.learned.recipe import Recipe
-from ris_agents.learned.tensor_files import read_tensors, write_tensors
-from ris_agents.learned.trainer import Trainer
+from ris_agents.training.hardware import describe_hardware
+from ris_agents.training.header import Provenance, describe_checkpoint
+from ris_agents.training.tensor_files import read_tensors, write_tensors
+from ris_agents.training.trainer import Trainer
 from ris_gym.errors import InputError, whole_number
-from ris_gym.scenarios import Scenario, load_scenario
+from ris_gym.scenarios import load_scenario
 
 SAVE_EVERY_SECONDS = 10.0
 VALIDATIONS = 20
@@ -64,11 +60,9 @@ class Run:
 
     def __init__(
         self,
-        scenario: Scenario,
-        recipe: Recipe,
+        trainer: Trainer,
         out: str | os.PathLike[str],
         *,
-        device: str = "auto",
         resume: bool = False,
         start_from: str | os.PathLike[str] | None = None,
         command: str = "",
@@ -86,13 +80,12 @@ class Run:
                 f"A run already exists at {out}, and {reason}. To start again, choose another "
                 f"--out, or remove it and {self._state.parent}."
             )
-        place, policy = choose_device(device), Policy.untrained(scenario, recipe)
-        parent = None if start_from is None or resuming else _take_weights(policy, start_from)
+        self._trainer = trainer
+        parent = None if start_from is None or resuming else self._take_weights(start_from)
         self._origin = Provenance(
-            command=command, hardware=describe_hardware(place), started_from=parent
+            command=command, hardware=describe_hardware(trainer.device), started_from=parent
         )
-        self._trainer = Trainer(policy, place)
-        self._trainer.simulator.episode = self._inherited("episodes")
+        trainer.episode = self._inherited("episodes")
         if resuming:
             self._restore()
 
@@ -100,7 +93,7 @@ class Run:
         """Spend what is left of `budget`, calling `report(share spent, note)` after each step."""
         from torch.utils.tensorboard import SummaryWriter
 
-        trainer, counters, recipe = self._trainer, self._counters, self._trainer.policy.recipe
+        trainer, counters = self._trainer, self._counters
         if self.budget is not None and budget != self.budget:
             counters.validated_at = min(counters.validated_at, 0.99 * self._spent(budget))
         self.budget, note, squares = budget, "", list[float]()
@@ -111,18 +104,15 @@ class Run:
             while counters.validated_at < 1:
                 spent = self._spent(budget)
                 left = (budget.episodes or 2**62) - counters.episodes
-                waiting = recipe.agent == "vqc" and not trainer.quantised
-                if waiting and spent >= recipe.codebook_free_share:
-                    trainer.start_quantising(most_episodes=left // 4)
+                if not trainer.complete and trainer.finish_building(spent, left):
+                    squares = []
                 elif spent >= min(1, counters.validated_at + 1 / VALIDATIONS):
-                    note = self._validate(log, squares, keep=not waiting)
+                    note = self._validate(log, squares)
                     counters.validated_at, squares = spent, []
                 else:
-                    squares.append(
-                        trainer.step(min(recipe.batch_size, left), counters.steps, spent)
-                    )
+                    squares.append(trainer.step(left, counters.steps, spent))
                     counters.steps += 1
-                counters.episodes = trainer.simulator.episode - first
+                counters.episodes = trainer.episode - first
                 counters.seconds = time.monotonic() - wall
                 counters.cpu_seconds = time.process_time() - cpu
                 if counters.seconds - saved >= SAVE_EVERY_SECONDS or not squares:
@@ -140,7 +130,7 @@ class Run:
     def _inherited(self, total: str) -> Any:
         return getattr(self._origin.started_from, total, 0)
 
-    def _validate(self, log: Any, squares: list[float], keep: bool) -> str:
+    def _validate(self, log: Any, squares: list[float]) -> str:
         """Log the curves, and write the checkpoint if this is the best finished policy so far."""
         counters, trainer = self._counters, self._trainer
         result = trainer.validate(self._validation_size())
@@ -151,13 +141,14 @@ class Run:
         for name, value in curves.items():
             log.add_scalar(name, value, counters.episodes)
         log.flush()
-        if keep and result.loss < (math.inf if counters.best_loss is None else counters.best_loss):
+        best = math.inf if counters.best_loss is None else counters.best_loss
+        if trainer.complete and result.loss < best:
             totals = {
                 name: getattr(counters, name) + self._inherited(name)
                 for name in ("episodes", "seconds", "cpu_seconds")
             }
             made = self._origin.model_copy(update=totals | {"validation_rmse_m": result.rmse_m})
-            save_checkpoint(self._out, trainer.policy, made)
+            trainer.save(self._out, made)
             counters.best_loss = result.loss
         used = "".join(f", {n} {name} codewords" for name, n in result.codewords_used.items())
         return f"validation RMSE {result.rmse_m:.3f} m{used}"
@@ -171,51 +162,41 @@ class Run:
         return self._counters.validation_episodes
 
     def _save_state(self) -> None:
-        trainer, policy = self._trainer, self._trainer.policy
+        trainer = self._trainer
         header = {
-            "scenario": policy.scenario.model_dump(mode="json"),
-            "recipe": policy.recipe.model_dump(mode="json"),
+            "scenario": trainer.scenario.model_dump(mode="json"),
+            "recipe": trainer.recipe.model_dump(mode="json"),
             "origin": self._origin.model_dump(mode="json"),
             "budget": self.budget and asdict(self.budget),
             "counters": asdict(self._counters),
-            "quantised": trainer.quantised,
+            "complete": trainer.complete,
         }
-        tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
-        tensors |= {f"optimiser/{name}": t for name, t in trainer.optimisers.tensors().items()}
-        write_tensors(self._state, _STATE, header, tensors)
+        write_tensors(self._state, _STATE, header, trainer.tensors())
 
     def _restore(self) -> None:
         header, tensors = read_tensors(self._state, _STATE)
-        trainer, policy = self._trainer, self._trainer.policy
-        changed = policy.scenario.differences(load_scenario(header["scenario"]))
-        recipe = policy.recipe.model_dump(mode="json")
-        changed += [name for name, value in header["recipe"].items() if recipe[name] != value]
+        trainer = self._trainer
+        changed = trainer.scenario.differences(load_scenario(header["scenario"]))
+        recipe = trainer.recipe.model_dump(mode="json")
+        changed += [name for name, value in header["recipe"].items() if recipe.get(name) != value]
         if changed:
             raise InputError(
                 f"Cannot resume {self._out} with another {', '.join(changed)}. "
                 f"It was started by: {header['origin']['command']}"
             )
-        groups: dict[str, dict[str, torch.Tensor]] = {"policy": {}, "optimiser": {}}
-        for label, tensor in tensors.items():
-            group, name = label.split("/")
-            groups[group][name] = tensor
-        policy.load_state_dict(groups["policy"])
-        trainer.optimisers.restore(groups["optimiser"])
+        trainer.restore(tensors)
         self._origin, self.budget = Provenance(**header["origin"]), Budget(**header["budget"])
-        self._counters, trainer.quantised = _Counters(**header["counters"]), header["quantised"]
-        trainer.simulator.episode = self._counters.episodes + self._inherited("episodes")
+        self._counters, trainer.complete = _Counters(**header["counters"]), header["complete"]
+        trainer.episode = self._counters.episodes + self._inherited("episodes")
 
-
-def _take_weights(policy: Policy, path: str | os.PathLike[str]) -> Provenance:
-    """Copy a checkpoint's network into `policy`, and return what made that checkpoint."""
-    source, provenance = load_checkpoint(path)
-    try:
-        policy.network.load_state_dict(source.network.state_dict())
-        if policy.feedback is not None and source.feedback is not None:
-            policy.feedback.load_state_dict(source.feedback.state_dict())
-    except RuntimeError:
-        raise InputError(
-            f"Cannot start from {path}: its network has another shape. "
-            f"It was made by: {provenance.command}"
-        ) from None
-    return provenance
+    def _take_weights(self, path: str | os.PathLike[str]) -> Provenance:
+        """Copy a checkpoint's network, and return what made that checkpoint."""
+        provenance = describe_checkpoint(path)[1].provenance
+        try:
+            self._trainer.take_weights(path)
+        except RuntimeError:
+            raise InputError(
+                f"Cannot start from {path}: its network has another shape. "
+                f"It was made by: {provenance.command}"
+            ) from None
+        return provenance

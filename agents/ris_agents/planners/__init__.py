@@ -1,0 +1,1 @@
+"""Agents that need no training: they choose each probe from the posterior and the model."""

@@ -1,0 +1,96 @@
+"""The `bayes` agent."""
+
+import numpy as np
+
+from ris_agents.planners.base import Planner, best_combination
+from ris_agents.planners.forecast import Forecast, Past, Probes
+from ris_gym.agent import Problem
+from ris_gym.arrays import phasor
+from ris_gym.errors import whole_number
+from ris_gym.measurements import Measurements
+
+
+class Bayes(Planner):
+    """Plays the codewords whose pilot is expected to remove the most posterior variance.
+
+    Every codeword is judged by the best linear update of the position on its pilot. The `shortlist`
+    best are then judged by Bayes' rule on the samples, which also sees what separates two modes.
+    """
+
+    def __init__(self, samples: int = 64, shortlist: int = 10) -> None:
+        super().__init__(samples)
+        self._shortlist = whole_number("shortlist", shortlist, 1)
+
+    def prepare(self, problem: Problem) -> None:
+        codebook = problem.codebook
+        tables = [codebook.ris[None].astype(self.model.precision)] * problem.scenario.surface_count
+        if codebook.bs is not None:
+            tables.insert(0, codebook.bs[None].astype(self.model.precision))
+        self._tables = tables
+
+    def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
+        model, scenario = self.model, self.model.scenario
+        forecast = Forecast.at(model, measurements, positions).pooled().cast(model.precision)
+        past, centre = Past.of(measurements, model.precision), positions.mean(1, keepdims=True)
+        offsets = (positions - centre).astype(forecast.power.dtype)
+        unreferenced = scenario.random_phase and not measurements.pilots.size
+        by_modulus = scenario.measurement == "power" or unreferenced
+
+        def cost(slots: list[np.ndarray]) -> np.ndarray:
+            probes = Probes.of(model, past, slots)
+            mean, noise = forecast.mean(probes), 1 + forecast.scatter(probes).clip(0)
+            if by_modulus:
+                mean = np.sqrt(mean.real**2 + mean.imag**2 + noise / 2).astype(mean.dtype)
+            linear = -_removed_variance(mean, noise[..., 0], offsets)
+            best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, : self._shortlist]
+            costs = np.full(linear.shape, np.inf)
+            costs[best] = linear[best] + _variance_left(mean[best] / noise[best] ** 0.5, offsets)
+            return costs
+
+        start = np.zeros((len(positions), len(self._tables)), int)
+        if scenario.antennas > 1 or scenario.surface_count > 1:
+            ris, bs = model.aim(centre[:, 0])
+            aimed = [bs, *ris.transpose(1, 0, 2)][-len(self._tables) :]
+            gains = (
+                abs(a.conj() @ table[0].T) for a, table in zip(aimed, self._tables, strict=True)
+            )
+            start = np.column_stack([gain.argmax(axis=1) for gain in gains])
+        return best_combination(cost, self._tables, start)
+
+
+def _removed_variance(mean: np.ndarray, noise: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """tr Cov(p, y) Cov(y)⁻¹ Cov(y, p), (batch, C), with y as a pair of real numbers.
+
+    Over the samples, `mean` is (batch, C, S) and the centred positions are (batch, S, 2).
+    """
+    count = mean.shape[-1]
+    mean = mean - mean.mean(axis=-1, keepdims=True)
+    cross = (mean @ offsets.astype(mean.dtype)).astype(complex) / count
+    variance = np.vecdot(mean, mean).real.astype(float) / count * (1 + 1e-5) + noise
+    pseudo = np.vecdot(mean.conj(), mean).astype(complex) / count
+    size, shape = np.vecdot(cross, cross).real, np.vecdot(cross.conj(), cross)
+    return 2 * (variance * size - (pseudo.conj() * shape).real) / (variance**2 - abs(pseudo) ** 2)
+
+
+def _variance_left(mean: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The squared error (batch, C) of the updated mean, with some samples in turn as the truth.
+
+    `mean` is (batch, C, S), over the deviation of the noise.
+    """
+    truths = slice(0, None, max(2, mean.shape[-1] // 64))
+    mean = mean - mean.mean(axis=-1, keepdims=True)
+    turns = np.arange(mean[0, 0, truths].size)
+    noise = np.sqrt(-np.log((turns * 0.7549 + 0.5) % 1)) * phasor(
+        turns * 3.5804
+    )  # CN(0, 1), evenly
+    pilots = mean[..., truths] + noise.astype(mean.dtype)
+    weighted = np.concatenate([offsets, np.ones_like(offsets[..., :1])], axis=-1)
+    left = np.empty(mean.shape[:2])
+    for episode, (heard, expected) in enumerate(zip(pilots, mean, strict=True)):
+        weights = heard.real[..., None] - expected.real[:, None]
+        weights *= -weights
+        weights -= (heard.imag[..., None] - expected.imag[:, None]) ** 2
+        sums = np.exp(np.maximum(weights, -60, out=weights), out=weights) @ weighted[episode]
+        errors = sums[..., :2] / sums[..., 2:] - offsets[episode, truths]
+        left[episode] = np.einsum("csx,csx->c", errors, errors)
+    return left / len(turns)

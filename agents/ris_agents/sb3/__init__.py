@@ -1,0 +1,1 @@
+"""Stable-Baselines3: a batched environment for it, and its models as agents."""

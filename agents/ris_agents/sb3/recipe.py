@@ -1,0 +1,65 @@
+"""The settings of the built-in Stable-Baselines3 agents."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ris_agents.learned.recipe import Depth, Rate, Seed, Share, Width
+from ris_gym.scenarios.base import Count, Frozen, Number
+from ris_gym.validation import validated
+
+
+class SB3Recipe(Frozen):
+    """Names that Stable-Baselines3 has too mean the same here. The defaults are those of `ppo`."""
+
+    agent: Literal["ppo", "a2c", "recurrent-ppo", "sac"]
+    seed: Seed = 0
+    observation: Literal["history", "pilot", "belief"] = "history"
+    reward: Literal["terminal", "dense"] = "terminal"
+    aiming: bool = True
+    """Whether `sac` aims beams, with four numbers for a surface, or sets each phase."""
+    width: Width = 128
+    layers: Depth = 2
+    lstm_hidden_size: Width = 64
+
+    n_envs: Annotated[Count, Field(le=2**16)] = 512
+    episodes_per_update: Annotated[Count, Field(le=1024)] = 2
+    """For each of the `n_envs`. SB3's `n_steps` is this times the length of an episode."""
+    batch_size: Annotated[Count, Field(ge=2, le=2**20)] = 1536
+    n_epochs: Annotated[Count, Field(le=1024)] = 3
+    gradient_steps: Annotated[Count, Field(le=2**16)] = 12
+    """Of `sac`, in each update."""
+    learning_rate: Rate = 3e-3
+    """It falls linearly to zero."""
+    gae_lambda: Share = 0.9
+    ent_coef: Annotated[Number, Field(ge=0)] = 0.005
+    """For `sac`, where its tuning of the entropy starts."""
+    validation_episodes: Annotated[Count, Field(le=2**16)] = 2048
+
+
+_TUNED: dict[str, dict[str, Any]] = {
+    "ppo": {},
+    "a2c": {"n_envs": 128, "episodes_per_update": 1, "learning_rate": 2e-3, "ent_coef": 0.01},
+    "recurrent-ppo": {"layers": 1, "n_envs": 256, "episodes_per_update": 1, "batch_size": 768},
+    "sac": {
+        "n_envs": 32,
+        "episodes_per_update": 1,
+        "batch_size": 256,
+        "learning_rate": 1e-3,
+        "ent_coef": 0.02,
+        "observation": "pilot",
+        "reward": "dense",
+    },
+}
+_SOLVER = {"n_envs": 32, "episodes_per_update": 1, "batch_size": 480, "learning_rate": 3e-4}
+_SOLVER |= {"ent_coef": 0, "validation_episodes": 32}
+
+DEFAULT_EPISODES = {"ppo": 400_000, "a2c": 200_000, "recurrent-ppo": 80_000, "sac": 15_000}
+SOLVER_EPISODES = 4000
+
+
+def make_sb3_recipe(agent: str, solver: bool, changes: Mapping[str, Any]) -> SB3Recipe:
+    """An agent's tuned recipe, with some settings changed."""
+    base = _TUNED[agent] | (_SOLVER if solver else {})
+    return validated(SB3Recipe, {**base, **changes, "agent": agent}, "training setting")

@@ -1,0 +1,1 @@
+"""What every trainable agent shares: runs, checkpoint files and their provenance."""

@@ -1,0 +1,62 @@
+"""What every checkpoint says of itself, whichever agent it holds."""
+
+import os
+from typing import Any
+
+from ris_agents.training.tensor_files import read_header
+from ris_gym.errors import InputError
+from ris_gym.scenarios import Scenario, load_scenario
+from ris_gym.scenarios.base import Frozen
+from ris_gym.validation import Model, validated
+
+CHECKPOINT = "checkpoint"
+"""The kind of tensor file that holds a trained agent."""
+
+
+class Provenance(Frozen):
+    """What made a checkpoint. The totals include any checkpoint that it started from."""
+
+    command: str
+    episodes: int = 0
+    seconds: float = 0.0
+    """Wall-clock time."""
+    cpu_seconds: float = 0.0
+    hardware: str = ""
+    validation_rmse_m: float | None = None
+    """Of the position head, if the agent has one."""
+    started_from: "Provenance | None" = None
+
+
+class Header(Frozen):
+    """All of a checkpoint but its tensors."""
+
+    scenario: dict[str, Any]
+    recipe: dict[str, Any]
+    provenance: Provenance
+    evaluations: int | None = None
+    """The budget, if it was trained in the solver environment."""
+    codebook_sha256: str | None = None
+    """Of the shared codebook that it picks from, if it does."""
+    deterministic: bool = True
+    """Whether it plays its most likely action, or samples."""
+
+    @property
+    def agent(self) -> str:
+        return str(self.recipe.get("agent"))
+
+
+def describe_checkpoint(path: str | os.PathLike[str]) -> tuple[Scenario, Header]:
+    """A checkpoint's scenario and header, without reading its tensors."""
+    header = checked(path, Header, read_header(path, CHECKPOINT))
+    try:
+        return load_scenario(header.scenario), header
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def checked(path: str | os.PathLike[str], model: type[Model], record: dict[str, Any]) -> Model:
+    """A part of the header of `path`, validated."""
+    try:
+        return validated(model, record, "checkpoint field")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,35 @@
+"""One episode as a GIF."""
+
+import io
+from pathlib import Path
+
+from ris_agents import AgentLike
+from ris_eval.player import make_player
+from ris_eval.tasks import Task
+from ris_gym.errors import InputError, UnsupportedTask
+from ris_gym.extras import require
+from ris_gym.playing import steps
+from ris_gym.storage import write_atomically
+
+_FRAME_MS, _MOST_MS, _HOLD_MS = 900, 9000, 2500
+
+
+def animate(agent: AgentLike, task: Task, out: Path, episode: int = 0, seed: int = 0) -> float:
+    """Write a frame for each step of a test episode, and return its error in metres."""
+    require("plots", "Rendering")
+    from PIL import Image
+
+    if out.suffix.lower() != ".gif":
+        raise InputError(f"Expected --out to end in .gif, got {out}.")
+    if agent == "genie":
+        raise UnsupportedTask("genie is a bound, and plays no probes to show.")
+    player, frames = make_player(agent, task, "test", seed), []
+    env = player.env(1)
+    for info in steps(player.agent, env, seed, episode):
+        frames.append(Image.fromarray(env.frame(0)).quantize(method=Image.Quantize.MAXCOVERAGE))
+        error_m = info.get("error_m")
+    durations = [max(50, min(_FRAME_MS, _MOST_MS // len(frames)))] * (len(frames) - 1) + [_HOLD_MS]
+    data = io.BytesIO()
+    frames[0].save(data, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    write_atomically(out, data.getvalue())
+    return float(error_m[0])  # type: ignore[index]

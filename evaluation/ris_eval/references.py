@@ -1,0 +1,52 @@
+"""What an agent's error is set against: the task's own estimator, and the bound."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from ris_eval.genie import Genie
+from ris_gym.channels import EpisodeStream
+from ris_gym.errors import UnsupportedTask
+from ris_gym.estimators import load_estimator, locate
+from ris_gym.estimators.bound import position_error_bound
+from ris_gym.measurements import Measurements
+from ris_gym.scenarios import Scenario
+
+
+class References:
+    """Gathers both over the batches of one evaluation. Either is None where there is none."""
+
+    def __init__(self, truth: Scenario, split: str, seed: int) -> None:
+        self._truth, self._stream = truth, EpisodeStream(truth, split, seed)
+        self._rescored: list[np.ndarray] = []
+        self._bounds: list[np.ndarray] = []
+        self._genie = None
+        with suppress(UnsupportedTask):
+            self._genie = Genie(truth, split, seed)
+
+    def add(self, first: int, positions: np.ndarray, heard: Measurements) -> None:
+        """Take in the episodes from `first` on, in which the agent heard `heard`."""
+        with suppress(UnsupportedTask):
+            rng = self._stream.randomness("estimator", first, len(positions))
+            estimates = locate(load_estimator("default", heard.scenario), heard, rng)
+            self._rescored.append(np.hypot(*(estimates - positions).T))
+        if self._genie is not None:
+            estimates = self._genie.play(first, len(positions), positions)[1]
+            self._bounds.append(np.hypot(*(estimates - positions).T))
+        elif self._truth.family == "room":
+            with suppress(UnsupportedTask):
+                self._bounds.append(position_error_bound(self._truth, heard.ris, positions))
+
+    @property
+    def rescored_rmse_m(self) -> float | None:
+        return _rms(self._rescored)
+
+    @property
+    def bound_rmse_m(self) -> float | None:
+        return _rms(self._bounds)
+
+
+def _rms(parts: list[np.ndarray]) -> float | None:
+    value = math.sqrt(np.mean(np.concatenate(parts) ** 2)) if parts else math.inf
+    return value if math.isfinite(value) else None

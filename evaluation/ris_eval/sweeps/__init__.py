@@ -1,0 +1,1 @@
+"""Sweeps: grids of evaluations, with training where it is needed."""

@@ -1,0 +1,102 @@
+"""What a worker does: train once if need be, then evaluate a group of points."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ris_agents import load_agent
+from ris_agents.registry import TRAINABLE_AGENTS
+from ris_eval.failures import describe_failure
+from ris_eval.result import Failure, Result
+from ris_eval.runner import evaluate
+from ris_eval.sweeps.plan import Point
+from ris_gym.errors import UnsupportedTask
+
+
+def run_group(points: Sequence[Point], work: Path) -> dict[str, Result | Failure]:
+    """The outcome of each point, by its key. A checkpoint is kept, and resumed, under `work`."""
+    outcomes: dict[str, Result | Failure] = {}
+    with _one_thread(), redirect_stdout(sys.stderr):
+        for point in points:
+            name = point.labels["agent"]
+            try:
+                outcomes[point.key] = replace(_evaluate(point, _agent(point, work)), agent=name)
+            except (Exception, SystemExit) as error:  # it must not cost the others their rows
+                reason = describe_failure(error)
+                outcomes[point.key] = Failure(agent=name, task=point.task.name, failure=reason)
+    return outcomes
+
+
+def lattice(point: Point) -> np.ndarray | None:
+    """The pinned users (n, 2), edges included, with y running fastest."""
+    if (sides := point.sweep.lattice) is None:
+        return None
+    return point.task.scenario.area.at(np.indices(sides).reshape(2, -1).T / np.subtract(sides, 1))
+
+
+def _evaluate(point: Point, agent: str) -> Result:
+    choices = point.choices
+    return evaluate(
+        agent,
+        point.task,
+        choices.episodes,
+        choices.seed,
+        positions=lattice(point),
+        codebook=choices.codebook,
+        codebook_size=choices.codebook_size,
+        estimator=choices.estimator,
+        split=point.sweep.split,
+        progress=False,
+    )
+
+
+def _agent(point: Point, work: Path) -> str:
+    name, training = point.choices.agent, point.training
+    if name not in TRAINABLE_AGENTS or _shipped_fits(point):
+        return name
+    from ris_eval.training import train
+
+    out = work / f"{name}-{point.group}.safetensors"
+    train(
+        name,
+        point.task,
+        out=out,
+        preset=training.preset,
+        settings={**training.settings, "seed": point.choices.training_seed},
+        episodes=training.episodes,
+        resume=True,
+        progress=False,
+    )
+    return str(out)
+
+
+def _shipped_fits(point: Point) -> bool:
+    if point.sweep.retrain or "training_seed" in point.labels:
+        return False
+    agent, task = load_agent(point.choices.agent), point.task
+    try:
+        agent.setup(replace(task.problem(), evaluations=task.evaluations))
+    except UnsupportedTask:
+        return False
+    tables = [getattr(agent.codebook, name, None) for name in ("ris", "bs")]
+    limits = (task.max_codewords, task.max_bs_codewords)
+    return all(t is None or n in (None, len(t)) for t, n in zip(tables, limits, strict=True))
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Sums then round the same way however many jobs run, and training repeats exactly."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(before)

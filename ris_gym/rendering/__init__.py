@@ -1,0 +1,1 @@
+"""Pictures of episodes. Only `painter` and `site` load matplotlib."""

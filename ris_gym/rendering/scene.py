@@ -1,0 +1,22 @@
+"""What an environment hands over to be drawn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ris_gym.measurements import Measurements
+from ris_gym.scenarios import Scenario
+
+
+class Scene(NamedTuple):
+    """One episode, as it stands. It holds the true position, so no agent may see it."""
+
+    scenario: Scenario
+    measurements: Measurements
+    """With a batch of one."""
+    step: int
+    steps: int
+    position: np.ndarray
+    estimate: np.ndarray | None
+    candidates: np.ndarray | None = None
+    """In the solver environment: the last ones proposed, (n, 2)."""

@@ -1,0 +1,41 @@
+"""Drawing a site, and maps and markers on it."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
+
+from ris_gym.scenarios import Scenario
+
+_MARKERS: dict[str, dict[str, Any]] = {
+    "BS": {"marker": "^", "color": "black"},
+    "RIS": {"marker": "s", "color": "tab:blue"},
+    "user": {"marker": "o", "color": "red", "markeredgecolor": "white"},
+    "estimate": {"marker": "x", "color": "black", "markeredgewidth": 1.6, "markersize": 9},
+    "candidates": {"marker": ".", "color": "tab:orange", "markersize": 3},
+}
+
+
+def mark(axes: Axes, name: str, points: Any, **style: Any) -> None:
+    """Plot `points` (..., 2) with the marker for `name`."""
+    x, y = np.reshape(points, (-1, 2)).T
+    axes.plot(x, y, linestyle="", label=name, **_MARKERS[name] | style)
+
+
+def draw_site(axes: Axes, scenario: Scenario) -> None:
+    """The area's outline, the BS and the surfaces, to scale."""
+    area = scenario.area
+    axes.add_patch(Rectangle((area.x[0], area.y[0]), *area.size, fill=False, color="0.6"))
+    for name, points in scenario.landmarks().items():
+        mark(axes, name, points, markersize=7 if len(points) < 16 else 2)
+    axes.use_sticky_edges = False
+    axes.margins(0.05)
+    axes.set_aspect("equal")
+
+
+def draw_map(axes: Axes, scenario: Scenario, image: np.ndarray, **style: Any) -> AxesImage:
+    """A raster over the area."""
+    extent = (*scenario.area.x, *scenario.area.y)
+    return axes.imshow(image, origin="lower", extent=extent, **style)
