@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: leaderboard test lint bench setup
+.PHONY: leaderboard test lint bench wheel setup
 
 leaderboard: setup
 	$(BIN)/ris-gym leaderboard $(ARGS)
@@ -13,9 +13,13 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)
+
+wheel: setup
+	.ci/wheel
 
 setup: .venv/installed
 

@@ -3,7 +3,17 @@
 import sys
 from importlib import import_module
 
-NAMES = ("envs", "posterior", "evaluation", "training", "room")
+NAMES = (
+    "envs",
+    "agents",
+    "posterior",
+    "evaluation",
+    "scaling",
+    "startup",
+    "training",
+    "sweeps",
+    "room",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"Unknown benchmark {unknown.pop()!r}. Expected any of: {', '.join(NAMES)}.")

@@ -11,47 +11,39 @@ import numpy as np
 import ris_gym
 from ris_agents import load_agent
 from ris_agents.learned.agent import LearnedAgent
-from ris_eval import TASKS, evaluate
+from ris_eval import evaluate
 
 EPISODES = 100_000
-AGENTS = ("vqc", "lstm", "dnn-learned", "dnn-random", "random", "genie")
+TASKS = ("siso", "siso-halfwave", "miso-2ris", "siso-tight", "siso-power")
+AGENTS = ("vqc", "lstm")
 
 
-def learned(agent: LearnedAgent, task: str, both: bool) -> str:
-    """The agent's own figure, then if `both` the other read-out's, on the same pilots."""
+def learned(agent: LearnedAgent, task: str) -> str:
+    """The agent's own figure, then the other read-out's, on the same pilots."""
     others = []
 
     def own(measurements: ris_gym.Measurements, rng: ris_gym.EpisodeRandom) -> np.ndarray:
         readouts = [ris_gym.estimate, agent.head]
         if agent.policy.recipe.readout == "head":
             readouts.reverse()
-        if both:
-            others.append(readouts[1](measurements))
+        others.append(readouts[1](measurements))
         return readouts[0](measurements)
 
     result = evaluate(agent, task, EPISODES, estimator=own)
-    figure = f"{result.rmse_m:.3f} ± {result.rmse_standard_error_m:.3f}"
-    if not both:
-        return figure
+    figure = "{:.3f} [{:.3f}, {:.3f}]".format(*result.intervals["rmse_m"])
     offsets = np.concatenate(others) - result.positions
     return f"{figure} ({np.sqrt(np.mean(np.sum(offsets**2, axis=1))):.3f})"
 
 
-def cell(name: str, task: str) -> str:
-    if name in ("random", "genie"):
-        return f"{evaluate(name, task, EPISODES).rmse_m:.3f}"
-    return learned(load_agent(name), task, both=not name.startswith("dnn"))
-
-
 def main(arguments: list[str]) -> None:
-    far_field = [name for name, task in TASKS.items() if task.scenario.family == "far-field"]
     print(f"| Task | {' | '.join(f'`{name}`' for name in AGENTS)} |\n|---|{'--:|' * len(AGENTS)}")
-    for name in arguments or far_field:
+    for name in arguments or TASKS:
         if name.endswith(".safetensors"):
             agent = LearnedAgent(name)
-            print(name, learned(agent, agent.policy.scenario.name, both=True), agent.provenance)
+            print(name, learned(agent, agent.policy.scenario.name), agent.provenance)
         else:
-            print(f"| `{name}` | {' | '.join(cell(agent, name) for agent in AGENTS)} |", flush=True)
+            cells = (learned(load_agent(agent), name) for agent in AGENTS)
+            print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

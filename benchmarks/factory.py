@@ -15,7 +15,7 @@ from ris_eval import evaluate, train
 from ris_gym.files.recording import read_recording
 
 FOLDS = 10
-TRAINING_EPISODES = 150_000
+TRAINING_EPISODES = 100_000
 SETTINGS = {"codewords": 256, "readout": "head"}
 
 

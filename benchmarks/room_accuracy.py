@@ -1,6 +1,6 @@
 """The room's accuracy on test episodes: `python -m benchmarks.room_accuracy [PART ...]`.
 
-The parts are `table`, `ml` and `rooms`. All three take about five minutes of one core.
+The parts are `table`, `ml` and `rooms`. All three take about three minutes of one core.
 """
 
 import sys
@@ -11,20 +11,12 @@ import numpy as np
 import ris_eval
 import ris_gym
 from benchmarks.room_sites import OTHER_ROOMS
+from ris_eval.figures.room import LOST_CM, PERCENTILES, percentile_rows
+from ris_eval.figures.sources import PACKAGED
 from ris_gym.channels import channel_model
 
-PERCENTILES = (50, 75, 85, 90)
-TABLE_II_CM = {
-    "pso": (0.0025, 366.7, 424.2, 529.3),
-    "ga": (3.6, 7.5, 13.0, 43.4),
-    "guided-pso": (0.0005, 0.0016, 276.4, 381.2),
-    "ga-pso": (0.0005, 0.0016, 0.4492, 29.1),
-    "gradient": (127.0, 353.3, 410.1, 445.2),
-}
-"""From Aguiar, Paulino and Pessoa (arXiv:2405.01928)."""
 ML_LIMITS_M = {"room": 1e-3, "room-8": 1e-3, "room-noisy": 0.02, "room-multipath": 0.02}
 EPISODES, ML_EPISODES = 1000, 10_000
-LOST_M = 0.3
 
 
 def print_row(*cells: object) -> None:
@@ -41,7 +33,7 @@ def optimiser_row(label: str, name: str, **fields: Any) -> None:
     errors_m = ris_eval.evaluate(name, "room", EPISODES, **fields).errors_m
     centimetres = 100 * np.percentile(errors_m, PERCENTILES)
     figures = (np.format_float_positional(x, 3, fractional=False, trim="-") for x in centimetres)
-    print_row(label, *figures, f"{np.mean(errors_m > LOST_M):.1%}")
+    print_row(label, *figures, f"{np.mean(100 * errors_m > LOST_CM):.1%}")
 
 
 def ml_row(label: str, task: str, **fields: Any) -> None:
@@ -66,11 +58,10 @@ _ML_COLUMNS = ("Limit", "Under it", "Efficient", "RMSE / bound")
 
 
 def table() -> None:
-    print_header(f"Errors in cm, {EPISODES:,} episodes", "Method", *_OPTIMISER_COLUMNS)
-    for name, paper in TABLE_II_CM.items():
-        optimiser_row(f"`{name}`", name)
-        print_row("the paper's", *paper, "")
-    optimiser_row("`ml`", "ml")
+    header, *rows = percentile_rows(PACKAGED)
+    print_header("Errors in cm (the paper's), from the results of the sweep room.toml", *header)
+    for row in rows:
+        print_row(*row)
 
 
 def ml() -> None:

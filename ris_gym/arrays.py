@@ -1,11 +1,24 @@
-"""The few array operations that NumPy and torch cannot share at full speed."""
+"""Users' arrays, and the few operations that NumPy and torch cannot share at full speed."""
 
 from typing import Any
 
 import numpy as np
 
+from ris_gym.errors import InputError
+
 Array = Any
 """A NumPy array or a torch tensor."""
+
+
+def numeric(name: str, values: Any) -> np.ndarray:
+    """`values` as an array of real or complex numbers."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"Expected {name} to be an array, but its rows differ in size.") from None
+    if array.dtype.kind not in "iufc":
+        raise InputError(f"Expected {name} to hold numbers, got {array.dtype}.")
+    return array
 
 
 def phasor(phase: Array) -> Array:

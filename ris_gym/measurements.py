@@ -5,22 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ris_gym.arrays import numeric
 from ris_gym.errors import InputError
 from ris_gym.scenarios import Scenario
 
 MODULUS_TOLERANCE = 1e-3
 """Wide enough for coefficients that were saved with three decimals."""
-
-
-def numeric(name: str, values: Any) -> np.ndarray:
-    """`values` as an array of real or complex numbers."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(f"Expected {name} to be an array, but its rows differ in size.") from None
-    if array.dtype.kind not in "iufc":
-        raise InputError(f"Expected {name} to hold numbers, got {array.dtype}.")
-    return array
 
 
 def check_unit_modulus(name: str, values: np.ndarray) -> None:

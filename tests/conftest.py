@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FAR_FIELD = ("siso", "siso-halfwave", "miso-1ris", "miso-2ris", "miso-3ris")
 DISCRETE, CONTINUOUS = "ris_gym/ActiveSensing-v0", "ris_gym/ActiveSensingContinuous-v0"
+SOLVER = "ris_gym/NLoSSolver-v0"
 
 
 def random_probes(scenario, seed=0):

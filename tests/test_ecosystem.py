@@ -1,5 +1,6 @@
 """The environments under other libraries' checkers and tools."""
 
+import copy
 import subprocess
 import sys
 
@@ -7,11 +8,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from conftest import CONTINUOUS, DISCRETE
+from conftest import CONTINUOUS, DISCRETE, SOLVER
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from stable_baselines3 import PPO
 from stable_baselines3.common import env_checker
+from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 
@@ -39,9 +41,57 @@ def test_ppo_trains_on_the_env_as_it_stands():
     assert not torch.equal(before, model.policy.action_net.weight)
 
 
-@pytest.mark.filterwarnings("ignore:.*render_mode")
-def test_sb3_can_make_its_own_vector_env():
-    assert make_vec_env(DISCRETE, 2, seed=0).reset().shape == (2, 49)
+@pytest.mark.filterwarnings("error")
+def test_sb3_can_make_its_own_vector_env_and_evaluate_on_it():
+    held_out = make_vec_env(DISCRETE, 2, seed=0, env_kwargs={"split": "validation"})
+    callback = EvalCallback(held_out, n_eval_episodes=6, eval_freq=12, verbose=0)
+    env = make_vec_env(DISCRETE, 2, seed=0)
+    PPO("MlpPolicy", env, n_steps=12, batch_size=24, seed=0, device="cpu").learn(24, callback)
+    assert -1 < callback.last_mean_reward < 1
+
+
+def finish(env):
+    """The rewards and last info of the rest of an episode, under seeded actions."""
+    env.action_space.seed(0)
+    rewards, done = [], False
+    while not np.all(done):
+        _, reward, done, _, info = env.step(env.action_space.sample())
+        rewards.append(reward)
+    return rewards, info
+
+
+@pytest.mark.parametrize("name", [DISCRETE, CONTINUOUS, SOLVER])
+def test_common_wrappers_leave_the_episode_as_it_is(name):
+    plain, env = gym.make(name), gym.wrappers.RecordEpisodeStatistics(gym.make(name))
+    env = gym.wrappers.NormalizeObservation(gym.wrappers.TimeLimit(env, 100))
+    env = gym.wrappers.FlattenObservation(gym.wrappers.FrameStackObservation(env, 2))
+    env = gym.wrappers.NormalizeReward(gym.wrappers.TimeAwareObservation(env))
+    assert len(env.reset(seed=3)[0]) == 2 * len(plain.reset(seed=3)[0]) + 1
+    (rewards, expected), (_, info) = finish(plain), finish(env)
+    assert info["error_m"] == expected["error_m"]
+    assert info["episode"]["r"] == pytest.approx(sum(rewards))
+
+
+@pytest.mark.parametrize("name", [DISCRETE, CONTINUOUS, SOLVER])
+@pytest.mark.parametrize("make", [gym.make, lambda name: gym.make_vec(name, 3)])
+def test_a_deep_copy_goes_on_alike_and_alone(name, make):
+    env = make(name)
+    env.reset(seed=0)
+    env.step(env.action_space.sample())
+    twin = copy.deepcopy(env)
+    np.testing.assert_array_equal(finish(twin)[1]["estimate"], finish(env)[1]["estimate"])
+    np.testing.assert_array_equal(twin.reset()[0], env.reset()[0])
+
+
+def test_async_and_sync_vector_envs_agree():
+    estimates = []
+    for mode, extra in (("sync", {}), ("async", {"context": "spawn"})):
+        env = gym.make_vec(DISCRETE, 2, vectorization_mode=mode, vector_kwargs=extra)
+        env.reset(seed=0)
+        estimates.append(finish(env)[1]["estimate"])
+        env.close()
+    np.testing.assert_array_equal(*estimates)
+    assert estimates[0].shape == (2, 2)
 
 
 def test_episode_statistics_of_the_vector_env():

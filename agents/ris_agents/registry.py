@@ -95,7 +95,7 @@ AGENTS = {
             (name,),
             solves=True,
             slow_in=("far-field",),
-            most_episodes={"far-field": 200},
+            most_episodes={"far-field": 100, "room": 400},
         )
         for name in ("pso", "ga", "guided-pso", "ga-pso", "gradient")
     },

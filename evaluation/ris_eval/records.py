@@ -120,7 +120,8 @@ def _from_record(record: Any) -> Result | Failure:
     values = dict(validated(_Record, record, "result field"))
     values |= {name: np.reshape(values[name], (-1, 2)) for name in ("positions", "estimates")}
     values |= {"errors_m": np.array(values["errors_m"])}
-    result = Result(**values | {"scenario": load_scenario(values["scenario"])})
+    values["scenario"] = load_scenario(values["scenario"])
+    result = Result(**values)
     figures = {name: each.value for name, each in result.intervals.items()}
     for name, value in (figures | {"episodes": result.episodes}).items():
         claimed = record.get(name)

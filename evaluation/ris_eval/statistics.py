@@ -51,7 +51,8 @@ def percentile_interval(values: np.ndarray, percent: float) -> Interval:
     ordered = np.concatenate([[0], np.sort(values), [math.inf]])
     below = special.bdtr(np.arange(len(values) + 1), len(values), percent / 100)
     low, high = np.searchsorted(below, [_TAIL, 1 - _TAIL])
-    return Interval(*map(float, (np.percentile(values, percent), ordered[low], ordered[high + 1])))
+    value = float(np.percentile(values, percent))
+    return Interval(value, min(value, float(ordered[low])), max(value, float(ordered[high + 1])))
 
 
 def summarise(errors: np.ndarray) -> dict[str, Interval]:

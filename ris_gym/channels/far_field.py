@@ -53,6 +53,12 @@ class FarFieldModel(ChannelModel):
         self.link_gain = scenario.gain * np.array([scenario.direct_link, *self.hop_amplitude])
         """What multiplies each user-side link on its way to a pilot, (1 + K,)."""
 
+        share, working = scenario.line_of_sight_share, 1 - scenario.failed_fraction
+        self._line_of_sight = [
+            math.sqrt(share) * self.link_gain[:1].astype(complex),
+            *(self.surface_to_bs.conj() * (share * working * self.link_gain[1:, None])),
+        ]
+
         hop_gain = np.repeat(self.link_gain[1:], scenario.elements)
         line_of_sight = self.bs_to_surface.T[:, :, None] * self.surface_to_bs.conj()
         self._hop_mean = line_of_sight.reshape(bs.antennas, -1) * hop_gain
@@ -106,17 +112,16 @@ class FarFieldModel(ChannelModel):
         ris = reflection(self.scenario, ris.astype(complex, copy=False))
         surfaces = [ris[..., k, :] for k in range(self.scenario.surface_count)]
         probes = surfaces, bs.astype(complex, copy=False)
-        scatter = np.stack(self.link_scatter(probes, probes), axis=-3)
+        scatter = np.concatenate(
+            [s[..., None, :, :] for s in self.link_scatter(probes, probes)], -3
+        )
         return PilotMoments(self.scenario, self.arrays, self.link_weights(*probes), scatter)
 
     def link_weights(self, surfaces: Sequence[Array], bs: Array) -> list[Array]:
         """`PilotMoments.weights`, from what each surface reflects and the BS weights."""
-        a, working = self.scenario.line_of_sight_share, 1 - self.scenario.failed_fraction
-        weights = [bs * float(math.sqrt(a) * self.link_gain[0])]
-        for k, gain in enumerate(self.link_gain[1:]):
-            hop = constant(self.surface_to_bs[k].conj() * (a * working * gain), bs)
-            weights.append(surfaces[k] * hop * self._bs_gain(k, bs))
-        return weights
+        direct, *hops = (constant(each, bs) for each in self._line_of_sight)
+        reflected = (surfaces[k] * hop * self._bs_gain(k, bs) for k, hop in enumerate(hops))
+        return [bs * direct, *reflected]
 
     def link_scatter(self, first: Probes, second: Probes | None = None) -> list[Array]:
         """Each link's `PilotMoments.scatter` (..., T, U) between T probes and U others.
@@ -128,12 +133,17 @@ class FarFieldModel(ChannelModel):
         (surfaces, bs), (others, other_bs) = first, second or first
         inner = _own_products if second is None else _gram
         bs_overlap = inner(bs, other_bs)
-        scatter = [bs_overlap * float(q * self.link_gain[0] ** 2)]
-        for k, gain in enumerate(self.link_gain[1:]):
-            aimed = inner(self._bs_gain(k, bs), self._bs_gain(k, other_bs))
-            spread = a * (q + a * scenario.failed_fraction) * aimed + q * bs_overlap
-            power = float((1 - scenario.failed_fraction) * gain**2)
-            scatter.append(inner(surfaces[k], others[k]) * (spread * power))
+        direct, *hops = self.link_gain.tolist()
+        scatter = [bs_overlap * (q * direct**2)]
+        for k, gain in enumerate(hops):
+            power = (1 - scenario.failed_fraction) * gain**2
+            aimed, stray = a * (q + a * scenario.failed_fraction) * power, q * power
+            if scenario.antennas == 1:
+                spread = (aimed + stray) * bs_overlap
+            else:
+                gains = inner(self._bs_gain(k, bs), self._bs_gain(k, other_bs))
+                spread = aimed * gains + stray * bs_overlap
+            scatter.append(inner(surfaces[k], others[k]) * spread)
         return scatter
 
     def fisher_information(

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ris_gym.arrays import numeric
 from ris_gym.errors import InputError
-from ris_gym.measurements import check_unit_modulus, numeric
+from ris_gym.measurements import check_unit_modulus
 from ris_gym.scenarios import Scenario
 from ris_gym.storage import write_atomically
 

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ris_gym.arrays import phasor
+from ris_gym.arrays import numeric, phasor
 from ris_gym.channels import channel_model, round_phases
 from ris_gym.codebooks import Codebook
 from ris_gym.errors import InputError
-from ris_gym.measurements import numeric
 from ris_gym.scenarios import Scenario
 
 Probe = tuple[np.ndarray, np.ndarray | None, np.ndarray]

@@ -28,13 +28,14 @@ class History:
                 np.ones((*leading, scenario.antennas), complex),
                 np.empty(leading, float if scenario.measurement == "power" else complex),
             )
-        for t in range(self._copied, steps):
-            for array, value in zip(self._arrays, self.steps[t], strict=True):
-                if value is not None:
-                    array[:, t] = value
+        columns = zip(*self.steps[self._copied :], strict=True)
+        for array, values in zip(self._arrays, columns, strict=False):
+            if values[0] is not None:
+                fresh = np.array(values).reshape(len(values), -1, *array.shape[2:])
+                array[:, self._copied : steps] = fresh.swapaxes(0, 1)
         self._copied = steps
         ris, bs, pilots = views = [array[:, :steps] for array in self._arrays]
         for view in views:
-            view.flags.writeable = False
+            view.setflags(write=False)
         shape = (self._count, steps, scenario.surface_count, scenario.elements)
         return Measurements(scenario, ris.reshape(shape), bs, pilots)

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
+from ris_gym.arrays import numeric
 from ris_gym.channels import channel_model
 from ris_gym.codebooks import Codebook, CodebookLike, load_codebook
 from ris_gym.costs import cost_type
@@ -16,7 +17,7 @@ from ris_gym.envs.cursor import Cursor
 from ris_gym.envs.schedule import FixedSchedule
 from ris_gym.errors import InputError, UnsupportedTask, whole_number
 from ris_gym.estimators.point import count_probes
-from ris_gym.measurements import Measurements, numeric
+from ris_gym.measurements import Measurements
 from ris_gym.rendering.scene import Scene
 from ris_gym.scenarios import Area, ScenarioLike, scenario_with
 from ris_gym.search.protocol import Best

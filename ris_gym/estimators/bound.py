@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ris_gym.arrays import numeric
 from ris_gym.channels import channel_model
 from ris_gym.channels.fisher import error_bound
 from ris_gym.errors import InputError
-from ris_gym.measurements import bs_or_ones, check_unit_modulus, numeric
+from ris_gym.measurements import bs_or_ones, check_unit_modulus
 from ris_gym.scenarios import ScenarioLike, load_scenario
 
 _CHUNK_ENTRIES = 2**18

@@ -1,4 +1,4 @@
-"""The compiled core of the far-field posterior: a quadtree over the area, in float64.
+"""The compiled core of the far-field posterior: a quadtree over the area.
 
 Every likelihood here has the form exp(offset(p) − ‖z(p)‖²), with z a whitened residual. Cells are
 evaluated four siblings at a time, so differences between siblings give the slope of z for free.
@@ -70,6 +70,8 @@ class Evidence(NamedTuple):
 
     kind: int
     random_phase: bool
+    narrow: bool
+    """Whether pilots are weak enough for their mean, most of the work, to be summed in float32."""
     weights: np.ndarray
     scatter: np.ndarray
     pilots: np.ndarray
@@ -83,6 +85,8 @@ class _Work(NamedTuple):
     factor: np.ndarray
     offset: np.ndarray
     scratch: np.ndarray
+    narrow_scratch: np.ndarray
+    narrow_weights: np.ndarray
     cells: np.ndarray
     parents: np.ndarray
 
@@ -137,9 +141,12 @@ def _place_children(grid: Grid, work: _Work, first: int, count: int, depth: int)
 
 
 @compiled
-def _subtract_mean(grid: Grid, weights: np.ndarray, work: _Work) -> None:
-    """residual −= Σ_l ρ_l · weights_l a_l, by Horner's rule on eight columns at a time."""
-    residual, s = work.residual, work.scratch
+def _subtract_mean(grid: Grid, weights: np.ndarray, s: np.ndarray, work: _Work) -> None:
+    """residual −= Σ_l ρ_l · weights_l a_l, by Horner's rule on eight columns at a time.
+
+    The sums are in the precision of `weights` and of the scratch `s`.
+    """
+    residual, zero = work.residual, weights.dtype.type(0)
     across, up, scale, total = 0, 2 * LANES, 4 * LANES, 6 * LANES
     for link in range(len(grid.shapes)):
         rows, columns, start = grid.shapes[link, 0], grid.shapes[link, 1], grid.shapes[link, 2]
@@ -160,13 +167,13 @@ def _subtract_mean(grid: Grid, weights: np.ndarray, work: _Work) -> None:
                 for row in range(rows - 1, -1, -1):
                     at, left = start + row * columns + block, columns - block
                     w0 = weights[t, at]
-                    w1 = weights[t, at + 1] if left > 1 else 0j
-                    w2 = weights[t, at + 2] if left > 2 else 0j
-                    w3 = weights[t, at + 3] if left > 3 else 0j
-                    w4 = weights[t, at + 4] if left > 4 else 0j
-                    w5 = weights[t, at + 5] if left > 5 else 0j
-                    w6 = weights[t, at + 6] if left > 6 else 0j
-                    w7 = weights[t, at + 7] if left > 7 else 0j
+                    w1 = weights[t, at + 1] if left > 1 else zero
+                    w2 = weights[t, at + 2] if left > 2 else zero
+                    w3 = weights[t, at + 3] if left > 3 else zero
+                    w4 = weights[t, at + 4] if left > 4 else zero
+                    w5 = weights[t, at + 5] if left > 5 else zero
+                    w6 = weights[t, at + 6] if left > 6 else zero
+                    w7 = weights[t, at + 7] if left > 7 else zero
                     for lane in range(LANES):
                         step = _get(s, across + lane)
                         line = ((w7 * step + w6) * step + w5) * step + w4
@@ -369,7 +376,13 @@ def _likelihood(grid: Grid, evidence: Evidence, episode: int, work: _Work) -> in
             out = work.residual[(sides - 1) * count + t]
             for lane in range(LANES):
                 _put(out, lane, pilots[t])
-    _subtract_mean(grid, weights, work)
+    if evidence.narrow:
+        for t in range(count):
+            for entry in range(weights.shape[1]):
+                work.narrow_weights[t, entry] = weights[t, entry]
+        _subtract_mean(grid, work.narrow_weights, work.narrow_scratch, work)
+    else:
+        _subtract_mean(grid, weights, work.scratch, work)
     if evidence.kind == DIAGONAL:
         _whiten_diagonal(scatter, sides, work)
     else:
@@ -503,6 +516,8 @@ def leaves(
         np.empty((triangle, 2 * LANES)),
         np.empty(LANES),
         np.zeros(9 * LANES),
+        np.zeros(8 * LANES, np.float32),
+        np.empty(evidence.weights.shape[1:], np.complex64),
         np.empty((capacity, 7)),
         np.empty((capacity // 4, 2), np.int64),
     )

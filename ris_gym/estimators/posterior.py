@@ -18,8 +18,8 @@ from ris_gym.measurements import Measurements
 from ris_gym.randomness import EpisodeRandom
 from ris_gym.scenarios import Scenario
 
-COARSE = 3.0
-"""Cells up to 2.5 posterior standard deviations wide, which is enough for the mean."""
+COARSE = 4.0
+"""Cells up to 2.8 posterior standard deviations wide, which is enough for the mean."""
 FINE = 0.1
 """Cells up to 0.45 standard deviations wide, for covariances and regions."""
 
@@ -43,7 +43,7 @@ class Posterior:
     @cached_property
     def mean(self) -> np.ndarray:
         """(batch, 2), in metres."""
-        return self._expect(*self.cells.T[:2])
+        return np.add.reduceat(self.cells[:, :2] * self.cells[:, 4:5], self._starts)
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -85,7 +85,7 @@ class Posterior:
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        return np.cumsum(self.counts) - self.counts
+        return self.counts.cumsum() - self.counts
 
     def _expect(self, *quantities: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.array(quantities) * self.cells[:, 4], self._starts, axis=1).T
@@ -135,7 +135,7 @@ def posterior_given_links(scenario: Scenario, links: list[np.ndarray]) -> Poster
     seen = np.concatenate(links if scenario.direct_link else links[1:], axis=-1, dtype=complex)
     nothing = np.empty((len(seen), 0, 0, 0), complex)
     pilots = np.full((len(seen), 2), shares, complex)
-    evidence = Evidence(grid_kernel.LINKS, False, seen[:, None].copy(), nothing, pilots)
+    evidence = Evidence(grid_kernel.LINKS, False, False, seen[:, None].copy(), nothing, pilots)
     grid = grid_for(scenario, None)
     if not scenario.direct_link:
         shapes = grid.shapes - [0, 0, scenario.antennas]
@@ -167,7 +167,8 @@ def _pilot_evidence(measurements: Measurements) -> Evidence:
         scatter = np.stack([column, spread[..., None]], axis=1)
         weights, pilots = rotate @ weights, np.matvec(rotate, pilots)
     random_phase = scenario.random_phase and kind != grid_kernel.POWER
-    return Evidence(kind, random_phase, *map(np.ascontiguousarray, (weights, scatter, pilots)))
+    arrays = map(np.ascontiguousarray, (weights, scatter, pilots))
+    return Evidence(kind, random_phase, model.precision is np.complex64, *arrays)
 
 
 def _joined(parts: Iterable[Posterior]) -> Posterior:

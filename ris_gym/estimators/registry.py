@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ris_gym.arrays import numeric
 from ris_gym.errors import InputError, one_of, whole_number
 from ris_gym.estimators.point import PointEstimator, check_locatable, fewest_probes
-from ris_gym.measurements import Measurements, numeric
+from ris_gym.measurements import Measurements
 from ris_gym.randomness import EpisodeRandom, derive_key
 from ris_gym.scenarios import Scenario
 

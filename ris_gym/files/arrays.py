@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ris_gym.arrays import numeric
 from ris_gym.errors import InputError
 from ris_gym.files.access import check_bytes
-from ris_gym.measurements import numeric
 
 ARRAY_SUFFIXES = (".npz", ".mat")
 MAX_BYTES = 1_200_000_000

@@ -186,6 +186,10 @@ class Scenario(Frozen):
         """sqrt(P) / σ, which turns a channel amplitude into a pilot over the noise."""
         return 10 ** ((self.power_dbm - self.noise_dbm) / 20)
 
+    def __hash__(self) -> int:
+        """Short, because every episode looks its scenario up in some caches."""
+        return hash((self.name, self.pilots, self.power_dbm))
+
     def landmarks(self) -> dict[str, np.ndarray]:
         """The (x, y) of the "BS" and of each "RIS" or tile, (n, 2), where they are known."""
         return {}

@@ -76,8 +76,8 @@ class FarFieldScenario(Scenario):
         return self.surfaces[0].rows, self.surfaces[0].columns
 
     def landmarks(self) -> dict[str, np.ndarray]:
-        places = np.array([each.position[:2] for each in (self.bs, *self.surfaces)])
-        return {"BS": places[:1], "RIS": places[1:]}
+        surfaces = [each.position[:2] for each in self.surfaces]
+        return {"BS": np.array([self.bs.position[:2]]), "RIS": np.array(surfaces)}
 
     @model_validator(mode="after")
     def _is_a_site(self) -> Self:

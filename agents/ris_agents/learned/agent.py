@@ -18,7 +18,8 @@ class LearnedAgent(TrainedAgent):
     """Plays a checkpoint: `vqc` by the indices of its own codebook, and the others by phases."""
 
     observation = "pilot"
-    _choice: Choice
+    choice: Choice
+    """The last step's proposals, and the codewords chosen for them."""
 
     def load(self, path: str | os.PathLike[str]) -> None:
         self.policy = load_checkpoint(path)[0]
@@ -36,8 +37,8 @@ class LearnedAgent(TrainedAgent):
             self._state = policy.network.start()
         else:
             pilot = _tensor(step.measurements.pilots[:, -1])
-            self._state = policy.hear(self._state, self._choice, pilot)
-        choice = self._choice = policy.choose(self._state, quantise=not self.continuous)
+            self._state = policy.hear(self._state, self.choice, pilot)
+        choice = self.choice = policy.choose(self._state, quantise=not self.continuous)
         parts = [
             part.angle() / np.pi if self.continuous else choice.picks[name].indices
             for name, part in reversed(choice.probe.items())  # the BS comes first

@@ -1,7 +1,6 @@
-"""What the planners share: samples of the posterior, and a search over the parts of an action."""
+"""What the planners share: samples of the posterior."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -57,27 +56,3 @@ class Planner(Agent):
         chunk = max(1, _CHUNK_ENTRIES // (samples * (heard.ris[0, 0].size + (links * step.t) ** 2)))
         parts = (slice(start, start + chunk) for start in range(0, len(heard), chunk))
         return np.concatenate([self.choose(heard[part], drawn[part]) for part in parts])
-
-
-def best_combination(
-    cost: Callable[[list[np.ndarray]], np.ndarray], options: Sequence[np.ndarray], start: np.ndarray
-) -> np.ndarray:
-    """Indices (batch, slots) into each slot's `options` (batch or 1, C, size), of a low `cost`.
-
-    From `start`, each slot in turn takes its best option while the others stay. `cost` is given
-    the coefficients of every slot, and returns (batch, C).
-    """
-    chosen, turns = start.copy(), len(options)
-    for turn in range(2 * turns - 1):
-        slot = (turns - 1 - turn) % turns
-        slots = [
-            np.take_along_axis(table, chosen[:, index, None, None], axis=1)
-            for index, table in enumerate(options)
-        ]
-        step = max(16, _CHUNK_ENTRIES // (128 * len(chosen)))
-        costs = [
-            cost([*slots[:slot], options[slot][:, first : first + step], *slots[slot + 1 :]])
-            for first in range(0, options[slot].shape[1], step)
-        ]
-        chosen[:, slot] = np.concatenate(costs, axis=1).argmin(axis=1)
-    return chosen

@@ -1,13 +1,18 @@
 """The `bayes` agent."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-from ris_agents.planners.base import Planner, best_combination
+from ris_agents.planners.base import Planner
 from ris_agents.planners.forecast import Forecast, Past, Probes
 from ris_gym.agent import Problem
 from ris_gym.arrays import phasor
 from ris_gym.errors import whole_number
 from ris_gym.measurements import Measurements
+
+_CANDIDATES_AT_ONCE = 512
+"""Each such block of a codebook has its own shortlist."""
 
 
 class Bayes(Planner):
@@ -55,7 +60,31 @@ class Bayes(Planner):
                 abs(a.conj() @ table[0].T) for a, table in zip(aimed, self._tables, strict=True)
             )
             start = np.column_stack([gain.argmax(axis=1) for gain in gains])
-        return best_combination(cost, self._tables, start)
+        return _best_combination(cost, self._tables, start)
+
+
+def _best_combination(
+    cost: Callable[[list[np.ndarray]], np.ndarray], options: Sequence[np.ndarray], start: np.ndarray
+) -> np.ndarray:
+    """Indices (batch, slots) into each slot's `options` (batch or 1, C, size), of a low `cost`.
+
+    From `start`, each slot in turn takes its best option while the others stay. `cost` is given
+    the coefficients of every slot, and returns (batch, C).
+    """
+    chosen, turns = start.copy(), len(options)
+    for turn in range(2 * turns - 1):
+        slot = (turns - 1 - turn) % turns
+        slots = [
+            np.take_along_axis(table, chosen[:, index, None, None], axis=1)
+            for index, table in enumerate(options)
+        ]
+        step = _CANDIDATES_AT_ONCE
+        costs = [
+            cost([*slots[:slot], options[slot][:, first : first + step], *slots[slot + 1 :]])
+            for first in range(0, options[slot].shape[1], step)
+        ]
+        chosen[:, slot] = np.concatenate(costs, axis=1).argmin(axis=1)
+    return chosen
 
 
 def _removed_variance(mean: np.ndarray, noise: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -77,20 +106,20 @@ def _variance_left(mean: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
     `mean` is (batch, C, S), over the deviation of the noise.
     """
-    truths = slice(0, None, max(2, mean.shape[-1] // 64))
+    truths = slice(0, None, max(3, mean.shape[-1] // 64))
     mean = mean - mean.mean(axis=-1, keepdims=True)
     turns = np.arange(mean[0, 0, truths].size)
     noise = np.sqrt(-np.log((turns * 0.7549 + 0.5) % 1)) * phasor(
         turns * 3.5804
     )  # CN(0, 1), evenly
     pilots = mean[..., truths] + noise.astype(mean.dtype)
-    weighted = np.concatenate([offsets, np.ones_like(offsets[..., :1])], axis=-1)
-    left = np.empty(mean.shape[:2])
+    ones = np.ones(offsets.shape[:2], offsets.dtype)
+    weighted, left = np.dstack([offsets, ones]), np.empty(mean.shape[:2])
     for episode, (heard, expected) in enumerate(zip(pilots, mean, strict=True)):
-        weights = heard.real[..., None] - expected.real[:, None]
-        weights *= -weights
-        weights -= (heard.imag[..., None] - expected.imag[:, None]) ** 2
-        sums = np.exp(np.maximum(weights, -60, out=weights), out=weights) @ weighted[episode]
+        weights = np.square(heard.real[..., None] - expected.real.copy()[:, None])
+        weights += np.square(heard.imag[..., None] - expected.imag.copy()[:, None])
+        np.negative(weights.clip(max=60, out=weights), out=weights)
+        sums = np.exp(weights, out=weights) @ weighted[episode]
         errors = sums[..., :2] / sums[..., 2:] - offsets[episode, truths]
         left[episode] = np.einsum("csx,csx->c", errors, errors)
     return left / len(turns)

@@ -1,14 +1,13 @@
 """The agents `bcrlb-free` and `bcrlb-gd` (Zhang and Yu, arXiv:2503.19046, section IV-B)."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
 from torch.utils._pytree import tree_map
 
 from ris_agents.learned.quantiser import Quantiser
-from ris_agents.planners.base import Planner, best_combination
+from ris_agents.planners.base import Planner
 from ris_agents.planners.information import Information
 from ris_gym.agent import Problem
 from ris_gym.arrays import phasor
@@ -18,12 +17,12 @@ from ris_gym.errors import InputError, whole_number
 from ris_gym.measurements import Measurements
 from ris_gym.playing import play
 
-RATE = 0.6
+RATE = 0.5
 """Adam's first step, in radians. It falls linearly."""
 _OPENING_STEPS = 100
-_SHORTLIST = 12
-_CODEBOOK_PROBES = 4096
-_CODEBOOK_ENTRIES = 2**19
+_SHORTLIST = 32
+_CODEBOOK_PROBES = 9995
+_CODEBOOK_ENTRIES = 2**20
 
 
 class BCRLB(Planner):
@@ -69,6 +68,8 @@ class BCRLB(Planner):
                 adam.param_groups[0]["lr"] = RATE * (1 - step / steps)
                 adam.zero_grad()
                 cost(self.model, list(map(phasor, phases))).log().sum().backward()
+                for each in phases:  # with no line of sight there may be no slope
+                    each.grad = torch.nan_to_num(each.grad, 0, 0, 0)  # type: ignore[arg-type]
                 adam.step()
         return [each.detach().numpy() for each in phases]
 
@@ -76,7 +77,8 @@ class BCRLB(Planner):
 class QuantisedBCRLB(BCRLB):
     """`BCRLB`, quantised to a codebook of the probes that it plays in training episodes.
 
-    Of the codewords nearest to the optimised probe, it plays the one with the least bound.
+    Of the codewords nearest to the optimised probe, it plays the one whose pilots follow that
+    probe's most strongly over the posterior. The one with the least bound loses more users.
     """
 
     continuous = False
@@ -85,6 +87,7 @@ class QuantisedBCRLB(BCRLB):
         scenario, teacher = problem.scenario, BCRLB(self._samples, self._steps)
         teacher.setup(problem)
         wanted = min(_CODEBOOK_PROBES, _CODEBOOK_ENTRIES // scenario.elements)
+        wanted = min(wanted, 32 * (problem.max_codewords or wanted))
         count = max(8, wanted // (max(1, scenario.pilots - 1) * scenario.surface_count))
         env = ActiveSensingContinuousVectorEnv(count, scenario=scenario, estimator=None)
         play(teacher, env, seed=0)
@@ -95,15 +98,17 @@ class QuantisedBCRLB(BCRLB):
         self._tables = [np.asarray(table, self.model.precision) for table in tables]
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        information, lists = Information.at(self.model, measurements, positions), []
-        for phases, table in zip(self._descend(information), self._tables, strict=True):
-            likeness = torch.from_numpy(abs(phasor(-phases[:, 0]) @ table.T))
-            lists.append(likeness.topk(min(_SHORTLIST, len(table))).indices.numpy())
-        options = [table[near] for table, near in zip(self._tables, lists, strict=True)]
-        start = np.zeros((len(positions), len(options)), int)
-        ranks = best_combination(partial(information.bound, self.model), options, start)
-        rows = np.arange(len(positions))
-        return np.column_stack([near[rows, r] for near, r in zip(lists, ranks.T, strict=True)])
+        information, rows = Information.at(self.model, measurements, positions), []
+        slots = [phasor(phases) for phases in self._descend(information)]
+        wanted = information.pattern(self.model, slots)
+        for slot, table in enumerate(self._tables):
+            likeness = torch.from_numpy(abs(slots[slot][:, 0].conj() @ table.T))
+            near = likeness.topk(min(_SHORTLIST, len(table))).indices.numpy()
+            trials = [*slots[:slot], table[near], *slots[slot + 1 :]]
+            match = abs(np.vecdot(wanted, information.pattern(self.model, trials)))
+            rows.append(near[np.arange(len(near)), match.argmax(axis=1)])
+            slots[slot] = table[rows[-1], None]
+        return np.column_stack(rows)
 
 
 def _clustered(played: np.ndarray, limit: int | None) -> np.ndarray:

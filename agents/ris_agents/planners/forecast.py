@@ -10,7 +10,8 @@ so many probes meet many positions in one matrix product. Both run on NumPy or t
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -85,7 +86,7 @@ class Forecast(NamedTuple):
         rays = [array.towards(positions, scenario.area.z) for array in model.arrays]
         steering = [(amplitude * vector).mT for amplitude, vector in rays]
         power = np.concatenate([amplitude for amplitude, _ in rays], axis=-1) ** 2
-        mean = sum(map(np.matmul, moments.weights, steering)).mT  # type: ignore[attr-defined]
+        mean = np.sum([*map(np.matmul, moments.weights, steering)], axis=0).mT
         inverse = np.linalg.inv(moments.covariance(power))
         pilots = measurements.pilots[:, None]
         if scenario.measurement == "power":
@@ -103,7 +104,7 @@ class Forecast(NamedTuple):
         """The next pilot's mean, (batch, C, S)."""
         total = probes.shared @ self.gain
         for weights, steering in zip(probes.weights, self.steering, strict=True):
-            total = total + weights @ steering
+            total = total + (weights * steering if weights.shape[-1] == 1 else weights @ steering)
         return total
 
     def scatter(self, probes: Probes) -> Array:
@@ -120,7 +121,7 @@ class Forecast(NamedTuple):
 
     def cast(self, precision: type) -> "Forecast":
         """In the complex type `precision`, and contiguous."""
-        real = np.finfo(precision).dtype
-        steering = [np.ascontiguousarray(each, precision) for each in self.steering]
-        gain, explained = (np.ascontiguousarray(x, precision) for x in (self.gain, self.explained))
-        return Forecast(steering, gain, np.ascontiguousarray(self.power, real), explained)
+        narrow: Any = partial(np.ascontiguousarray, dtype=precision)
+        power = narrow(self.power, dtype=np.finfo(precision).dtype)
+        steering = list(map(narrow, self.steering))
+        return Forecast(steering, narrow(self.gain), power, narrow(self.explained))

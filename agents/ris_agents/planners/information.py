@@ -69,6 +69,11 @@ class Information(NamedTuple):
         )
         return (xx + yy) / (xx * yy * (1 + 1e-6) - xy * xy)
 
+    def pattern(self, model: FarFieldModel, slots: Sequence[Array]) -> Array:
+        """How the next pilot's mean varies over the samples, (batch, C, S)."""
+        mean = _thirds(self.forecast.mean(Probes.of(model, self.past, slots)))[0]
+        return mean - mean.mean(-1)[..., None]
+
     def darkness(self, model: FarFieldModel, slots: Sequence[Array]) -> Array:
         """The mean inverse power that the surfaces reflect, (batch, C): large if any is unlit."""
         probes, samples = Probes.of(model, self.past, slots), self.forecast.power.shape[-1] // 3

@@ -22,7 +22,7 @@ class Aiming(VecEnvWrapper):
 
     def phases(self, actions: np.ndarray) -> np.ndarray:
         """Phases over π, from each surface's target x and y, defocus and offset, then the BS's."""
-        scenario, parts = self._scenario, []
+        scenario, parts = self._scenario, list[np.ndarray]()
         model, shape = channel_model(scenario), scenario.surface_shape
         bowl = (((np.indices(shape).reshape(2, -1).T + 0.5) / shape * 2 - 1) ** 2).sum(axis=1)
         for k, own in enumerate(np.split(actions, range(4, actions.shape[1], 4), axis=1)):

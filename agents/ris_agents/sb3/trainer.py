@@ -78,7 +78,7 @@ class SB3Trainer(Trainer):
             recipe=self.recipe.model_dump(mode="json"),
             provenance=provenance,
             evaluations=self._evaluations,
-            codebook_sha256=codebook and codebook_digest(codebook),
+            codebook_sha256=codebook_digest(codebook) if codebook else None,
             deterministic=self._deterministic,
         )
         write_tensors(path, CHECKPOINT, header.model_dump(mode="json"), self.weights.state_dict())

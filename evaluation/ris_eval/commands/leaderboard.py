@@ -38,8 +38,8 @@ def run(
     from ris_eval.tasks import TASKS
 
     usual: Sequence[str | None] = list(TASKS) if everything else leaderboard.DEFAULT_TASKS
-    names = tasks or ([None] if scenario or fields else usual)
-    chosen = [options.chosen_task(name, scenario, fields) for name in dict.fromkeys(names)]
+    usual = [None] if scenario or fields else usual
+    chosen = [options.chosen_task(name, scenario, fields) for name in dict.fromkeys(tasks or usual)]
     folder = leaderboard.Folder(out, add)
     for task in chosen:
         entrants = agents or leaderboard.default_agents(task, everything)

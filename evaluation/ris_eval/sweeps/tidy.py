@@ -62,11 +62,12 @@ def _labels(point: Point, keys: Sequence[str]) -> dict[str, Any]:
 def _figures(outcome: Result | Failure) -> dict[str, Any]:
     if isinstance(outcome, Failure):
         return {"failure": outcome.failure}
-    figures = {}
+    figures: dict[str, Any] = {}
     for name, each in outcome.intervals.items():
         stem = name.removesuffix("_m")
         figures |= {name: each.value, f"{stem}_low_m": each.low, f"{stem}_high_m": each.high}
-    return figures | {name: getattr(outcome, name) for name in _ATTRIBUTES}
+    figures |= {name: getattr(outcome, name) for name in _ATTRIBUTES}
+    return figures | {"surface_count": outcome.scenario.surface_count}
 
 
 def _csv(header: Sequence[str], rows: Iterable[dict[str, Any]]) -> bytes:

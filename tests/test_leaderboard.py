@@ -1,0 +1,192 @@
+"""The leaderboard, its files and pages, and `verify`."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import EXAMPLES
+
+import ris_gym
+from ris_agents import AGENTS
+from ris_eval import TASKS, evaluate, load_result, save_result
+from ris_eval.pages import HTML, MARKDOWN, write_pages
+from ris_eval.ranking import boards_of
+from ris_eval.records import result_files
+from ris_eval.result import Failure
+from ris_eval.verification import verify
+
+COMMITTED = EXAMPLES.parent / "evaluation" / "results"
+SCRIPT = "<script>document.title='x'</script>"
+OWN = """
+import numpy as np
+import ris_gym
+
+class Mine(ris_gym.Agent):
+    def act(self, step):
+        print("thinking")
+        return np.ones((len(step.observation), 1), dtype=int)
+
+class Broken(Mine):
+    def act(self, step):
+        raise KeyError("<script>|[/bold]")
+
+class Quits(Mine):
+    def act(self, step):
+        raise SystemExit(0)
+
+class Wild(Mine):
+    def estimator(self, measurements, rng):
+        return np.full((len(measurements), 2), 1e300)
+"""
+
+
+@pytest.fixture(scope="module")
+def result():
+    return evaluate("random", "siso", 300, references=True)
+
+
+def test_failures_get_rows_and_the_others_survive(command):
+    Path("mine.py").write_text(OWN)
+    broken = ["mine.py:Broken", "mine.py:Quits", "mine.py:Wild", "gone.py:A", "ml", "=1+1", SCRIPT]
+    agents = [f"--agent={name}" for name in ("mine.py:Mine", *broken, "genie", "random")]
+    arguments = ("leaderboard", "--task", "siso", "--episodes", 200, *agents)
+    status, out, err = command(*arguments, "--out", "board")
+    assert status == 0 and "100%" in err and "thinking" not in out
+    assert out.index(" random") < out.index("mine.py:Mine") < out.index("genie")
+    assert "KeyError" in out and "mine.py, line 12" in out
+    page = Path("board", MARKDOWN).read_text()
+    assert "| shared codebook | 1 | random |" in page and "<script>" not in page
+    assert page.count("| failed |") == len(broken)
+
+    status, _, err = command(*arguments, "--out", "board")
+    assert status == 2 and "already holds results" in err
+    assert Path("board", MARKDOWN).read_text() == page
+    assert command(*arguments)[0] == command(*arguments)[0] == 0
+    assert len(list(Path("leaderboards").iterdir())) == 2
+
+
+def test_adding_keeps_results_and_retries_failures(command):
+    arguments = ("leaderboard", "--task=siso", "--episodes=50", "--agent=random", "--out=board")
+    command(*arguments, "--agent=mine.py:Mine")
+    kept = Path("board/siso--random.json").read_bytes()
+    Path("mine.py").write_text(OWN)
+    assert command(*arguments, "--agent=mine.py:Mine", "--add")[0] == 0
+    assert Path("board/siso--random.json").read_bytes() == kept
+    assert command(*arguments, "--seed=1", "--add")[0] == 0
+    page = Path("board", MARKDOWN).read_text()
+    assert "failed" not in page and page.count("## siso") == 2
+
+
+def test_ties_are_shown_and_ranks_stay_within_tracks(result):
+    errors = result.errors_m
+    outcomes = [
+        result,
+        replace(result, agent="twin", errors_m=errors[::-1]),
+        replace(result, agent="worse", errors_m=2 * errors),
+        replace(result, agent="apart", errors_m=3 * errors, track="own codebook"),
+    ]
+    (board,) = boards_of(outcomes)
+    assert {s.result.agent: (s.rank, s.tied_with) for s in board.standings()} == {
+        "random": (1, ["twin"]),
+        "twin": (1, ["random"]),
+        "worse": (3, []),
+        "apart": (1, []),
+    }
+    with pytest.raises(ris_gym.InputError, match="same scenario"):
+        result.compare(replace(result, seed=1))
+
+
+def test_the_references_are_the_genie_the_tasks_estimator_and_the_bound(result):
+    assert result.bound_rmse_m == pytest.approx(evaluate("genie", "siso", 300).rmse_m)
+    other = evaluate("random", "siso", 300, estimator="knn", references=True)
+    assert other.rescored_rmse_m == pytest.approx(result.rmse_m) != other.rmse_m
+    room = evaluate("ml", "room", 300, references=True)
+    assert room.rmse_m == pytest.approx(room.bound_rmse_m, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": "siso-tight", "seed": 5, "split": "validation", "rician_factor": np.inf},
+        {"codebook": "dft", "codebook_size": 9, "estimator": "knn", "positions": [(-9, 9)]},
+        {"assumed_scenario": ris_gym.load_scenario("siso", rician_factor=3)},
+        {"agent": "lstm", "pilots": 4, "transfer": True},
+        {"agent": "random-search", "task": "solver"},
+    ],
+)
+def test_a_saved_result_holds_all_that_a_rerun_needs(tmp_path, options):
+    save_result(evaluate(**{"agent": "random", "episodes": 6, **options}), tmp_path / "a")
+    saved = load_result(tmp_path / "a")
+    assert verify(saved).agrees and verify(saved, episodes=2).agrees
+    assert not verify(replace(saved, seed=9)).agrees
+
+
+def test_verify_catches_edits(command, result):
+    record = json.loads(command("evaluate", "random", "--episodes=50", "--json")[1])
+
+    def verdict(**changes):
+        Path("a.json").write_text(json.dumps(record | changes))
+        status, out, err = command("verify", "a.json")
+        return status, out + err
+
+    assert verdict()[0] == 0
+    for status, changes, text in [
+        (2, {"rmse_m": 1.0}, "says rmse_m is 1.0"),
+        (2, {"format_version": 9}, "version 9"),
+        (2, {"errors_m": ["a"]}, "errors_m"),
+        (1, {"control_bits": 1}, "control_bits"),
+        (1, {"scenario": record["scenario"] | {"power_dbm": 60}}, "not a run of version 0"),
+    ]:
+        assert verdict(**changes)[0] == status and text in verdict(**changes)[1]
+    save_result(replace(result, errors_m=0.99 * result.errors_m), "b.json")
+    assert command("verify", "b.json")[0] == 1
+
+
+def test_a_result_file_cannot_make_verify_run_code(command):
+    Path("mine.py").write_text(OWN + "open('ran', 'w').close()")
+    save_result(evaluate("mine.py:Mine", episodes=5), "a.json")
+    Path("ran").unlink()
+    status, _, err = command("verify", "a.json")
+    assert status == 2 and "--agent" in err and not Path("ran").exists()
+    assert command("verify", "a.json", "--agent", "mine.py:Mine")[0] == 0
+
+
+def test_the_page_sorts_and_keeps_names_as_text_in_a_browser(tmp_path, result):
+    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    if (browser := next(filter(None, programs), None)) is None:
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    scales = {SCRIPT: 1, "=1+1": 5, "b": 2}  # 11.3 sorts before 2.3 as text
+    outcomes = [replace(result, agent=a, errors_m=s * result.errors_m) for a, s in scales.items()]
+    outcomes.append(Failure(agent="lost", task="siso", failure="<img src=x onerror=alert(1)>"))
+    write_pages(boards_of(outcomes), tmp_path)
+    with sync_playwright() as playwright:
+        page, events = playwright.chromium.launch(executable_path=browser).new_page(), []
+        for event in ("request", "pageerror", "dialog"):
+            page.on(event, lambda happening: events.append(happening))
+        page.goto((tmp_path / HTML).as_uri())
+        for expected in ([SCRIPT, "b", "=1+1", "lost"], ["=1+1", "b", SCRIPT, "lost"]):
+            page.get_by_role("button", name="RMSE").click()
+            assert page.locator("td:nth-child(3)").all_inner_texts() == expected
+        assert page.title() == "ris-gym leaderboard" and len(events) == 1
+
+
+def test_the_committed_pages_follow_from_the_committed_results(tmp_path):
+    results = [load_result(file) for file in result_files(COMMITTED)]
+    assert {each.task for each in results} == set(TASKS)
+    assert {each.agent for each in results} == {*AGENTS, "genie"}
+    write_pages(boards_of(results), tmp_path)
+    for page in (MARKDOWN, HTML):
+        assert (tmp_path / page).read_bytes() == (COMMITTED / page).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "name", ["siso--random", "miso-2ris--lstm", "siso--genie", "room-noisy--ml"]
+)
+def test_committed_results_still_hold(name):
+    verdict = verify(load_result(COMMITTED / f"{name}.json"), episodes=200)
+    assert verdict.agrees, verdict.explanation

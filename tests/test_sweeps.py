@@ -1,0 +1,166 @@
+"""Sweeps: one job, two, Dask, and a kill."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from ris_eval import evaluate, sweep
+
+GRID = """
+episodes = 200
+
+[[grid]]
+task = "siso-tight"
+agent = ["random", "slow.py:Slow"]
+power_dbm = [15, 25.5]
+seed = [0, 1, 2]
+
+[[grid]]
+task = "siso-tight"
+agent = "vqc"
+max_codewords = [8, 64]
+
+[training.vqc]
+episodes = 3000
+settings = { state_size = 32, batch_size = 128 }
+"""
+SLOW = """
+import os, pathlib, time
+from ris_agents.random_choice import RandomChoice
+
+class Slow(RandomChoice):
+    def setup(self, problem):
+        folder = pathlib.Path(__file__).parent
+        (folder / f"{os.getpid()}.busy").touch()
+        while (folder / "hold").exists():
+            time.sleep(0.02)
+"""
+
+
+def rows(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def figures(path):
+    return [{k: v for k, v in row.items() if "seconds" not in k} for row in rows(path)]
+
+
+def write(folder):
+    (folder / "slow.py").write_text(SLOW)
+    (folder / "s.toml").write_text(GRID)
+    return folder / "s.toml"
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+@pytest.fixture(scope="module")
+def one_job(tmp_path_factory):
+    return sweep(write(tmp_path_factory.mktemp("sweep"))).csv
+
+
+def test_rows_are_evaluations_and_training_happens_only_where_needed(one_job):
+    table = rows(one_job)
+    assert len(table) == 14 and not any(row["failure"] for row in table)
+    expected = evaluate("random", "siso-tight", 200, seed=1, power_dbm=25.5)
+    assert [table[4][key] for key in ("power_dbm", "seed", "max_codewords")] == ["25.5", "1", "64"]
+    assert float(table[4]["rmse_m"]) == pytest.approx(expected.rmse_m, rel=1e-4)
+    trained, shipped = table[-2:]
+    assert (trained["control_bits"], shipped["control_bits"]) == ("9", "18")
+    assert int(trained["training_episodes"]) <= 3000 < int(shipped["training_episodes"])
+
+
+def test_two_jobs_give_the_same_figures(tmp_path, one_job):
+    assert figures(sweep(write(tmp_path), jobs=2).csv) == figures(one_job)
+
+
+def test_a_killed_sweep_resumes(tmp_path, one_job):
+    file, hold = write(tmp_path), tmp_path / "hold"
+    hold.touch()
+    process = subprocess.Popen([sys.executable, "-m", "ris_eval", "sweep", file])
+    try:
+        wait_for(lambda: list(tmp_path.glob("*.busy")))
+    finally:
+        process.kill()
+    process.wait()
+    hold.unlink()
+    done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("s.work/*.json")}
+    assert len(done) == 6 and not (tmp_path / "s.csv").exists()
+    assert figures(sweep(file).csv) == figures(one_job)
+    assert done == {path: path.stat().st_mtime_ns for path in done}
+
+
+def test_dask_gives_the_same_figures_though_a_worker_is_killed(tmp_path, one_job):
+    from distributed import Client
+
+    def start(*words):
+        processes.append(subprocess.Popen([sys.executable, "-m", *map(str, words)], cwd=tmp_path))
+
+    file, hold, contact, processes = write(tmp_path), tmp_path / "hold", tmp_path / "at.json", []
+    hold.touch()
+    local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    try:
+        start("dask", "scheduler", *local, "--port=0", "--scheduler-file", contact)
+        wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        for _ in range(2):
+            start("dask", "worker", address, *local, "--nthreads=1", "--no-nanny")
+        with Client(address) as client:
+            client.wait_for_workers(2, timeout=120)
+        start("ris_eval", "sweep", file, "--scheduler", address)
+        busy = wait_for(lambda: list(tmp_path.glob("*.busy")))[0]
+        next(each for each in processes if each.pid == int(busy.stem)).kill()
+        hold.unlink()
+        assert processes[-1].wait(180) == 0
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    assert figures(tmp_path / "s.csv") == figures(one_job)
+
+
+def test_a_changed_agent_runs_again_and_an_edited_table_is_kept(command):
+    Path("=1+1.py").write_text(SLOW)
+    Path("s.toml").write_text('lattice = [2, 3]\n[grid]\nagent = ["=1+1.py:Slow", "ml"]')
+    assert command("sweep", "s.toml")[:2] == (0, "s.csv: 2 points, 1 failed\n")
+    own, failed = rows("s.csv")
+    assert own["agent"] == "'=1+1.py:Slow" and "needs a room" in failed["failure"]
+    corners = [(row["x_m"], row["y_m"]) for row in rows("s-errors.csv")][::5]
+    assert corners == [("-35.0", "5.0"), ("-5.0", "75.0")]
+    Path("=1+1.py").write_text(SLOW + "    estimator = 'knn'\n")
+    assert command("sweep", "s.toml")[0] == 0 and rows("s.csv")[0]["estimator"] == "knn"
+    Path("s.csv").write_text("my notes")
+    status, _, err = command("sweep", "s.toml")
+    assert status == 2 and "no copy" in err and Path("s.csv").read_text() == "my notes"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("episodes = 5", "'grid' is missing"),
+        ("[grid]\npilots = 2", "'agent' is missing"),
+        ("[grid]\nagent = 'randm'", "Did you mean 'random'"),
+        ("[grid]\nagent = 'random'\npilot = [1]", "Did you mean 'pilots'"),
+        ("[grid]\nagent = 'random'\npilots = [3, 0]", "pilots=0"),
+        ("[grid]\nagent = []", "no values"),
+        ("[grid]\nagent = 'a.py:A'", "no such file"),
+        ("[grid]\nagent = 'vqc'\n[training.vqcc]", "Did you mean 'vqc'"),
+        (f"[grid]\nagent = 'random'\nseed = {[*range(999)]}\npilots = {[*range(999)]}", "limit"),
+    ],
+)
+def test_mistakes_are_found_before_anything_runs(command, text, message):
+    Path("s.toml").write_text(text)
+    status, _, err = command("sweep", "s.toml")
+    assert status == 2 and "s.toml" in err and message in err
+    assert list(Path().iterdir()) == [Path("s.toml")]
