@@ -58,7 +58,7 @@ _ML_COLUMNS = ("Limit", "Under it", "Efficient", "RMSE / bound")
 
 
 def table() -> None:
-    header, *rows = percentile_rows(PACKAGED)
+    header, *rows = percentile_rows(PACKAGED.joinpath)
     print_header("Errors in cm (the paper's), from the results of the sweep room.toml", *header)
     for row in rows:
         print_row(*row)

@@ -1,4 +1,4 @@
-"""Writing files so that an interruption never leaves half of one."""
+"""Stored files: writing so that an interruption never leaves half of one, and their versions."""
 
 import os
 import uuid
@@ -25,3 +25,12 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, overwrite: bool 
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+
+
+def check_format_version(found: object, readable: int) -> None:
+    """Refuse a file that a later release wrote."""
+    if found != readable:
+        raise InputError(
+            f"It has format_version {found!r}, and this release reads version {readable}. "
+            "Upgrade ris-gym."
+        )

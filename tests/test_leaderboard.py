@@ -37,6 +37,18 @@ class Quits(Mine):
     def act(self, step):
         raise SystemExit(0)
 
+class Vague(Mine):
+    training_seconds = "5 min"
+
+class Counted(Mine):
+    training_episodes = np.int64(1000)
+
+class Unsteady(Mine):
+    adaptive = False
+
+    def act(self, step):
+        return step.rng.integers(64, 1)
+
 class Wild(Mine):
     def estimator(self, measurements, rng):
         return np.full((len(measurements), 2), 1e300)
@@ -51,7 +63,11 @@ def result():
 def test_failures_get_rows_and_the_others_survive(command):
     Path("mine.py").write_text(OWN)
     broken = ["mine.py:Broken", "mine.py:Quits", "mine.py:Wild", "gone.py:A", "ml", "=1+1", SCRIPT]
-    agents = [f"--agent={name}" for name in ("mine.py:Mine", *broken, "genie", "random")]
+    broken += ["mine.py:Vague", "mine.py:Unsteady"]
+    agents = [
+        f"--agent={name}"
+        for name in ("mine.py:Mine", "mine.py:Counted", *broken, "genie", "random")
+    ]
     arguments = ("leaderboard", "--task", "siso", "--episodes", 200, *agents)
     status, out, err = command(*arguments, "--out", "board")
     assert status == 0 and "100%" in err and "thinking" not in out
@@ -75,6 +91,8 @@ def test_adding_keeps_results_and_retries_failures(command):
     Path("mine.py").write_text(OWN)
     assert command(*arguments, "--agent=mine.py:Mine", "--add")[0] == 0
     assert Path("board/siso--random.json").read_bytes() == kept
+    assert "of 50 episodes" in command(*arguments, "--episodes=60", "--add")[2]
+    assert command("verify", "board", "--agent=mine.py:Mine")[1].count("agrees") == 2
     assert command(*arguments, "--seed=1", "--add")[0] == 0
     page = Path("board", MARKDOWN).read_text()
     assert "failed" not in page and page.count("## siso") == 2
@@ -137,6 +155,8 @@ def test_verify_catches_edits(command, result):
         (2, {"rmse_m": 1.0}, "says rmse_m is 1.0"),
         (2, {"format_version": 9}, "version 9"),
         (2, {"errors_m": ["a"]}, "errors_m"),
+        (1, {"training_episodes": 1}, "training_episodes"),
+        (1, {"bound_rmse_m": 5}, "bound_rmse_m"),
         (1, {"control_bits": 1}, "control_bits"),
         (1, {"scenario": record["scenario"] | {"power_dbm": 60}}, "not a run of version 0"),
     ]:

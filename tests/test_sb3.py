@@ -69,6 +69,10 @@ def test_a_users_model_goes_into_evaluate_with_its_normalisation_and_codebook():
         evaluate(model, episodes=8, power_dbm=10)
     with pytest.raises(ris_gym.UnsupportedTask, match="do not fit"):
         evaluate(A2C("MlpPolicy", gym.make(DISCRETE)), episodes=8, pilots=2, transfer=True)
+    with pytest.raises(ris_gym.UnsupportedTask, match="ObservationWrapper"):
+        evaluate(
+            A2C("MlpPolicy", gym.wrappers.NormalizeObservation(gym.make(DISCRETE))), episodes=1
+        )
 
 
 @pytest.mark.parametrize("agent", ["ppo", "recurrent-ppo"])

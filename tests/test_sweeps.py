@@ -130,6 +130,16 @@ def test_dask_gives_the_same_figures_though_a_worker_is_killed(tmp_path, one_job
     assert figures(tmp_path / "s.csv") == figures(one_job)
 
 
+def test_a_training_seed_or_another_codebook_is_never_served_by_the_shipped_agent(tmp_path):
+    head = (
+        "episodes = 20\n[training.a2c]\nepisodes = 8\nsettings = {n_envs=8, validation_episodes=8}"
+    )
+    for axis, shipped in (("", True), ("training_seed = 0", False), ("codebook_size = 9", False)):
+        (tmp_path / "s.toml").write_text(f"{head}\n[grid]\nagent = 'a2c'\n{axis}")
+        (result,) = sweep(tmp_path / "s.toml").outcomes
+        assert (result.training_episodes > 8) == shipped and result.track == "shared codebook"
+
+
 def test_a_changed_agent_runs_again_and_an_edited_table_is_kept(command):
     Path("=1+1.py").write_text(SLOW)
     Path("s.toml").write_text('lattice = [2, 3]\n[grid]\nagent = ["=1+1.py:Slow", "ml"]')

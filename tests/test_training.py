@@ -160,7 +160,7 @@ def test_a_learned_codebook_serves_other_agents(command, trained, out):
     assert command("export-codebook", trained, "--out", out)[0] == 0
     exported = gym.make(DISCRETE, codebook=out).unwrapped.codebook
     np.testing.assert_array_equal(exported.ris, load_agent(trained).codebook.ris)
-    assert evaluate("random", "siso-tight", 3, codebook=out).task == "siso-tight (other codebook)"
+    assert evaluate("random", "siso-tight", 3, codebook=out).task == f"siso-tight ({out} codebook)"
 
 
 @pytest.mark.parametrize(

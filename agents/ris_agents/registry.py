@@ -142,10 +142,14 @@ def _find(name: str, also_known: Collection[str]) -> Any:
         return resolve_name(AGENTS[name].factory)(*AGENTS[name].arguments)
     if name.endswith(".py"):
         raise InputError(f"Expected the class after the file's name, as in {name}:MyAgent.")
+    if name.endswith(".zip"):
+        raise InputError(
+            f"{name} would be unpickled. If you trust it, in Python: evaluate(PPO.load({name!r}))"
+        )
     if name.endswith(".safetensors") or os.path.isfile(name):
         return _open_checkpoint(name)
-    source, _, attribute = name.rpartition(":")
-    if source:
+    source, attribute = split_name(name)
+    if attribute:
         module = _run_file(Path(source)) if source.endswith(".py") else _import(source)
         try:
             return reduce(getattr, attribute.split("."), module)
@@ -160,13 +164,15 @@ def _find(name: str, also_known: Collection[str]) -> Any:
 
 def check_name(name: str, also_known: Collection[str] = ()) -> None:
     """Refuse a plain name that no built-in agent or plug-in has."""
-    if name not in AGENTS and ":" not in name:
+    if name not in AGENTS and not split_name(name)[1]:
         one_of("agent", name, [*AGENTS, *also_known, *plugin_names()])
 
 
-def runs_named_code(name: str) -> bool:
-    """Whether loading `name` would run a file or module that it names."""
-    return ":" in name and not name.endswith(".safetensors")
+def split_name(name: str) -> tuple[str, str]:
+    """The file or module and the class that `name` would run, or else `name` and nothing."""
+    source, _, attribute = name.rpartition(":")
+    is_code = source and attribute.replace(".", "").isidentifier()
+    return (source, attribute) if is_code and not name.endswith(".safetensors") else (name, "")
 
 
 def _is_sb3_model(agent: object) -> bool:

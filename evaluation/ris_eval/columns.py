@@ -54,8 +54,9 @@ def _rank(standing: Standing) -> Cell:
 
 
 def _agent(standing: Standing) -> Cell:
-    origin = standing.result.transferred_from
-    return Cell(standing.result.agent + (f" (from {origin})" if origin else ""))
+    result = standing.result
+    marks = {"from": result.transferred_from, "with": result.request.estimator}
+    return Cell(result.agent + "".join(f" ({word} {x})" for word, x in marks.items() if x))
 
 
 def _ties(standing: Standing) -> Cell:

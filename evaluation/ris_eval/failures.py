@@ -36,5 +36,5 @@ def agent_errors(agent: str) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{agent} failed with {describe_failure(error)}") from error

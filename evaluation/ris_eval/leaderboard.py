@@ -1,6 +1,7 @@
 """Many agents on many tasks, and the folder that records it."""
 
 import re
+import sys
 import time
 from collections.abc import Sequence
 from itertools import count
@@ -13,6 +14,7 @@ from ris_eval.records import load_result, result_files, save_result
 from ris_eval.result import Failure, Result
 from ris_eval.runner import evaluate
 from ris_eval.tasks import Task
+from ris_eval.text import printable
 from ris_gym.errors import InputError, UnsupportedTask
 
 DEFAULT_TASKS = ("siso", "room")
@@ -56,10 +58,10 @@ class Folder:
         One that is not `named` by the user, and does not apply to the task, is left out.
         """
         earlier = {path: each for path, each in self.outcomes().items() if each.task == task.name}
+        skipped = []
         for agent in dict.fromkeys(agents):
             own = {path: each for path, each in earlier.items() if each.agent == agent}
-            done = [each for each in own.values() if isinstance(each, Result)]
-            if any(r.seed == seed and r.scenario == task.scenario for r in done):
+            if _keeps(own, task, episodes, seed):
                 continue
             outcome: Result | Failure
             try:
@@ -67,10 +69,13 @@ class Folder:
                 outcome = evaluate(agent, task, usual, seed, references=True, progress=True)
             except (Exception, SystemExit) as error:  # it must not cost the others their rows
                 if not named and type(error) is UnsupportedTask:
+                    skipped.append(agent)
                     continue
                 outcome = Failure(agent=agent, task=task.name, failure=describe_failure(error))
             failed = [path for path, each in own.items() if isinstance(each, Failure)]
             save_result(outcome, failed[0] if failed else self._free_path(outcome), bool(failed))
+        if skipped:
+            _say(f"These do not apply to {task.name}; --agent NAME says why: {', '.join(skipped)}")
 
     def _free_path(self, outcome: Result | Failure) -> Path:
         parts = (
@@ -79,6 +84,22 @@ class Folder:
         stem = "--".join(parts)
         paths = (self.path / f"{stem}{f'-{repeat}' * (repeat > 1)}.json" for repeat in count(1))
         return next(path for path in paths if not path.exists())
+
+
+def _keeps(own: dict[Path, Result | Failure], task: Task, episodes: int | None, seed: int) -> bool:
+    """Whether one of an agent's earlier outcomes stands for this run. If so, the user is told."""
+    for path, each in own.items():
+        if isinstance(each, Result) and each.seed == seed and each.scenario == task.scenario:
+            again = f"{path}, of {each.episodes:,} episodes. To run it again, remove that file."
+            if episodes not in (None, each.episodes):
+                raise InputError(f"{each.agent} already has the result {again}")
+            _say(f"Kept {again}")
+            return True
+    return False
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 def _usual_episodes(agent: str, task: Task) -> int:

@@ -35,12 +35,19 @@ class Player:
     track: Track
     estimator: str
     control_bits: int
+    _schedule: list[np.ndarray] | None = None
 
     def play(
         self, first: int, count: int, pinned: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The true and the estimated positions of `count` episodes."""
         info = play(self.agent, self.env(count), self.seed, first, pinned)
+        if self.track == "fixed schedule":
+            heard = self.env(count).measurements
+            self._schedule = self._schedule or [heard.ris[0], heard.bs[0]]
+            pairs = zip((heard.ris, heard.bs), self._schedule, strict=True)
+            if any((played != usual).any() for played, usual in pairs):
+                raise InputError("The agent has adaptive = False, but its probes vary by episode.")
         return info["position"], info["estimate"]
 
 

@@ -10,11 +10,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from ris_eval.result import Failure, Request, Result, Track
+from ris_eval.result import Failure, Origin, Request, Result, Track
 from ris_gym.errors import InputError
+from ris_gym.files.access import read_text, reading
 from ris_gym.scenarios import load_scenario
 from ris_gym.scenarios.base import Frozen, Number
-from ris_gym.storage import write_atomically
+from ris_gym.storage import check_format_version, write_atomically
 from ris_gym.validation import validated
 
 FORMAT_VERSION = 1
@@ -25,7 +26,7 @@ SAVED_DIGITS = 5
 Size = Annotated[Number, Field(ge=0, le=1e12)]
 
 
-class _Record(Frozen):
+class _Record(Origin):
     """What a file must hold. Its summary figures follow from `errors_m`."""
 
     model_config = ConfigDict(extra="ignore")
@@ -41,9 +42,6 @@ class _Record(Frozen):
     track: Track
     estimator: str
     control_bits: int
-    transferred_from: str | None
-    training_episodes: int | None
-    training_seconds: Size | None
     setup_seconds: Size
     seconds_per_episode: Size
     rescored_rmse_m: Size | None
@@ -95,26 +93,18 @@ def result_files(folder: Path) -> list[Path]:
 
 def load_result(path: str | os.PathLike[str]) -> Result | Failure:
     """Read a file from a leaderboard or from `evaluate --json`. No agent is loaded."""
-    try:
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise InputError(f"a result has at most {MAX_BYTES:,} bytes.")
-        return _from_record(json.loads(Path(path).read_bytes()))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not JSON ({error}).") from error
+    with reading(path) as file:
+        try:
+            record = json.loads(read_text(file, MAX_BYTES))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"not JSON ({error}).") from error
+        return _from_record(record)
 
 
 def _from_record(record: Any) -> Result | Failure:
     if not isinstance(record, dict) or "format_version" not in record:
         raise InputError("not a ris-gym result.")
-    if (version := record.pop("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"this result has format version {version}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade ris-gym."
-        )
+    check_format_version(record.pop("format_version"), FORMAT_VERSION)
     if "failure" in record:
         return validated(Failure, record, "result field")
     values = dict(validated(_Record, record, "result field"))

@@ -3,20 +3,30 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
+from pydantic import Field
 
 from ris_eval.statistics import Interval, paired_difference, summarise
 from ris_gym.errors import InputError
 from ris_gym.scenarios import Scenario
-from ris_gym.scenarios.base import Frozen
+from ris_gym.scenarios.base import Frozen, Number
 
 Track = Literal[
     "fixed schedule", "shared codebook", "own codebook", "codebook-free", "solver", "bound"
 ]
 TRACKS = get_args(Track)
 """Agents are ranked within these, because the codebook moves the error more than the policy."""
+
+
+class Origin(Frozen):
+    """What an agent says of its own training."""
+
+    transferred_from: str | None = None
+    """The scenario that the agent was trained on, if it is not this one."""
+    training_episodes: Annotated[int, Field(ge=0)] | None = None
+    training_seconds: Annotated[Number, Field(ge=0, le=1e12)] | None = None
 
 
 class Request(Frozen):
@@ -53,7 +63,6 @@ class Result:
     control_bits: int
     """What the BS sends to the surfaces and its own phase shifters in one episode."""
     transferred_from: str | None
-    """The scenario that the agent was trained on, if it is not this one."""
     training_episodes: int | None
     training_seconds: float | None
     setup_seconds: float

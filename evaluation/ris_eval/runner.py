@@ -14,7 +14,7 @@ from ris_eval.genie import Genie
 from ris_eval.player import Player, make_player
 from ris_eval.progress import progress_bar
 from ris_eval.references import References
-from ris_eval.result import Request, Result
+from ris_eval.result import Origin, Request, Result
 from ris_eval.tasks import Task, load_task
 from ris_gym.channels import SPLITS
 from ris_gym.codebooks import CodebookLike, load_codebook
@@ -22,6 +22,7 @@ from ris_gym.envs.sensing import believed
 from ris_gym.errors import InputError, one_of, whole_number
 from ris_gym.estimators import Estimator
 from ris_gym.scenarios import ScenarioLike
+from ris_gym.validation import validated
 
 MAX_EPISODES = 100_000_000
 _BATCH_COEFFICIENTS = 2**21
@@ -75,6 +76,8 @@ def evaluate(
     with progress_bar(f"{name} on {task.name}", episodes, progress) as show:
         player: Genie | Player
         if agent == "genie" and task.evaluations is None:
+            if estimator or codebook or codebook_size:
+                raise InputError("genie plays no probes, and takes no codebook or estimator.")
             player = Genie(task.scenario, split, seed)
         else:
             player = make_player(
@@ -86,6 +89,12 @@ def evaluate(
                 shared=load_codebook(codebook, told.scenario, codebook_size),
                 estimator=estimator,
                 transfer=transfer,
+            )
+        claims = {key: getattr(player.agent, key, None) for key in Origin.model_fields}
+        origin = validated(Origin, claims, "agent attribute")
+        if (codebook or codebook_size) and player.track in ("own codebook", "codebook-free"):
+            raise InputError(
+                f"{name} does not play the shared codebook, so it cannot be given one."
             )
         setup_seconds, seconds = time.perf_counter() - started, 0.0
         beside = References(task.scenario, split, seed) if references else None
@@ -113,7 +122,15 @@ def evaluate(
         positions=None if pinned is None else pinned.tolist(),
         objects=tuple(objects),
     )
-    changes: dict[str, Any] = {"other codebook": codebook or codebook_size, "pinned users": pinned}
+    book = [
+        request.codebook or ("other" if codebook else ""),
+        "codebook",
+        f"of {codebook_size}" * bool(codebook_size),
+    ]
+    changes: dict[str, Any] = {
+        " ".join(book).strip(): codebook or codebook_size,
+        "pinned users": pinned,
+    }
     changes[f"assuming {told.name}"] = assumed_scenario
     marks = [f" ({change})" for change, value in changes.items() if value is not None]
     return Result(
@@ -128,9 +145,7 @@ def evaluate(
         track=player.track,
         estimator=player.estimator,
         control_bits=player.control_bits,
-        transferred_from=player.agent.transferred_from if player.agent else None,
-        training_episodes=player.agent.training_episodes if player.agent else None,
-        training_seconds=player.agent.training_seconds if player.agent else None,
+        **origin.model_dump(),
         setup_seconds=setup_seconds,
         seconds_per_episode=seconds / episodes,
         rescored_rmse_m=beside.rescored_rmse_m if beside else None,

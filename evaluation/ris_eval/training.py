@@ -35,16 +35,18 @@ def train(
     device: str = "auto",
     progress: bool | None = None,
     command: str | None = None,
+    **fields: Any,
 ) -> Provenance:
     """Train one of `TRAINABLE_AGENTS`, and write the checkpoint `out`.
 
     The run lasts `episodes` or `minutes`, whichever ends first; by default the agent's usual
     number, or with `resume` the budget that it had. `settings` changes the preset's recipe.
     `start_from` is a checkpoint whose network to go on from. `command` is recorded in the result.
+    Further keywords are scenario fields.
     """
     one_of("trainable agent", agent, TRAINABLE_AGENTS)
     require("train", "Training")
-    task = load_task(task, scenario)
+    task = load_task(task, scenario, **fields)
     asked = None if episodes is None and minutes is None else Budget(episodes, minutes)
     if command is None:
         given = {"episodes": episodes, "minutes": minutes, "start-from": start_from, "out": out}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_agents.registry import runs_named_code
-from ris_eval.result import Result
+from ris_agents.registry import AGENTS, split_name
+from ris_eval.result import Origin, Result
 from ris_eval.runner import evaluate
 from ris_eval.tasks import TASKS, Task
 from ris_gym.errors import InputError
@@ -23,12 +23,14 @@ class Verdict(NamedTuple):
 
 
 def verify(saved: Result, agent: str | None = None, episodes: int | None = None) -> Verdict:
-    """Play the first `episodes` (by default all) again, with `agent` in place of the named one."""
+    """Play the first `episodes` (by default all) again. `agent` stands for one not built in."""
     request = saved.request
+    if saved.agent in (*AGENTS, "genie") and "agent" not in request.objects:
+        agent = None
     if missing := [name for name in request.objects if name != "agent" or agent is None]:
         hint = " Name it with --agent." * (missing == ["agent"])
         raise InputError(f"Its {' and '.join(missing)} was a Python object, not a name.{hint}")
-    if agent is None and runs_named_code(saved.agent):
+    if agent is None and split_name(saved.agent)[1]:
         raise InputError(
             f"Its agent is the code {saved.agent!r}, which a file cannot make this command run. "
             "If you trust it, name it with --agent."
@@ -37,17 +39,24 @@ def verify(saved: Result, agent: str | None = None, episodes: int | None = None)
     if (standard := TASKS.get(saved.task)) and _is_changed(saved, standard):
         return Verdict(False, f"it is not a run of version {standard.version} of {saved.task!r}")
     count = min(saved.episodes, episodes or saved.episodes)
+    references = [name for name in _REFERENCES if getattr(saved, name) and count == saved.episodes]
     again = evaluate(
         agent or saved.agent,
         Task(saved.task, saved.scenario, "saved", **limits),
         count,
         saved.seed,
         split=saved.split,
+        references=bool(references),
         positions=request.positions and request.positions[:count],
         **request.model_dump(exclude={*_LIMITS, "positions", "objects"}),
     )
-    for name in ("track", "control_bits", "estimator", "transferred_from"):
+    for name in ("track", "control_bits", "estimator", *Origin.model_fields):
         if getattr(saved, name) != getattr(again, name):
+            return Verdict(False, f"its {name} is {getattr(again, name)}, not as saved")
+    for name in references:
+        if not math.isclose(
+            getattr(saved, name), getattr(again, name) or 0, rel_tol=RMSE_TOLERANCE
+        ):
             return Verdict(False, f"its {name} is {getattr(again, name)}, not as saved")
     errors = saved.errors_m[:count]
     share = np.isclose(again.errors_m, errors, EPISODE_TOLERANCE, 1e-9).mean()
@@ -60,6 +69,7 @@ def verify(saved: Result, agent: str | None = None, episodes: int | None = None)
     return Verdict(bool(agrees), text)
 
 
+_REFERENCES = ("rescored_rmse_m", "bound_rmse_m")
 _LIMITS = ("max_codewords", "max_bs_codewords", "evaluations")
 
 

@@ -11,6 +11,7 @@ from ris_gym.errors import InputError, one_of, whole_number
 from ris_gym.files.access import reading
 from ris_gym.files.arrays import read_arrays
 from ris_gym.scenarios import ScenarioLike, load_scenario
+from ris_gym.storage import check_format_version
 
 CodebookLike = str | os.PathLike[str] | Codebook
 
@@ -36,9 +37,6 @@ def load_codebook(
     with reading(source) as file:
         arrays = read_arrays(file, ["ris"], ["bs", "format_version"])
         version = np.ravel(arrays.pop("format_version", FORMAT_VERSION)).tolist()
-        if version != [FORMAT_VERSION]:
-            raise InputError(
-                f"Expected format_version {FORMAT_VERSION}, got {version}. Upgrade ris-gym."
-            )
+        check_format_version(version[0] if len(version) == 1 else version, FORMAT_VERSION)
         tables = {name: np.atleast_2d(table) for name, table in arrays.items()}
         return Codebook(**tables).fitted_to(scenario)

@@ -48,6 +48,14 @@ class _Shell:
         self.core = core
         self.scenario, self.codebook = core.scenario, core.codebook
 
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation = self.core.reset(seed, options)
+        if seed is not None:
+            super().reset(seed=int(seed))  # type: ignore[misc]
+        return observation, {}
+
     @property
     def measurements(self) -> Measurements:
         """The probes and pilots so far, as `ris_gym.estimate` takes them."""
@@ -71,14 +79,6 @@ class SingleEnv(_Shell, gymnasium.Env):
     def __init__(self, core: Core, render_mode: str | None = None) -> None:
         super().__init__(core, render_mode)
         self.action_space, self.observation_space = core.action_space, core.observation_space
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
-        observation = self.core.reset(seed, options)
-        if seed is not None:
-            super().reset(seed=int(seed))
-        return observation, {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         observation, reward, done, info = self.core.step(action)
@@ -105,11 +105,9 @@ class BatchedEnv(_Shell, VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        observation = self.core.reset(seed, options)
-        if seed is not None:
-            super().reset(seed=int(seed))
+        start = super().reset(seed=seed, options=options)
         self._done = False
-        return observation, {}
+        return start
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         count, rewards = self.num_envs, np.zeros(self.num_envs)

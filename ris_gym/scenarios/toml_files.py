@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from ris_gym.errors import InputError
 from ris_gym.files.access import read_text
 from ris_gym.scenarios.base import Scenario
+from ris_gym.storage import check_format_version
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1_000_000
@@ -22,10 +23,7 @@ def read_toml(file: Path) -> dict[str, Any]:
         fields = _lowered(tomllib.loads(read_text(file, MAX_BYTES)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"It is not valid TOML: {error}.") from None
-    if (version := fields.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(
-            f"Expected format_version {FORMAT_VERSION}, got {version!r}. Upgrade ris-gym."
-        )
+    check_format_version(fields.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return fields
 
 

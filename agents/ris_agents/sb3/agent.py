@@ -4,13 +4,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
+from gymnasium import ActionWrapper, ObservationWrapper, spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.distributions import (
     DiagGaussianDistribution,
     MultiCategoricalDistribution,
 )
-from stable_baselines3.common.vec_env import VecNormalize, unwrap_vec_wrapper
+from stable_baselines3.common.vec_env import (
+    VecCheckNan,
+    VecEnv,
+    VecEnvWrapper,
+    VecMonitor,
+    VecNormalize,
+    VecVideoRecorder,
+    unwrap_vec_wrapper,
+)
 
 from ris_agents.sb3.aiming import Aiming
 from ris_agents.training.agent import codebook_digest
@@ -45,8 +53,8 @@ class SB3Agent(Agent):
 
     def setup(self, problem: Problem) -> None:
         env = self.model.get_env()
-        self.continuous = isinstance(self.model.action_space, spaces.Box)
         if env is not None:
+            _check_wrappers(env)
             trained, codebook = (env.get_attr(name, 0)[0] for name in ("scenario", "codebook"))
             changed = problem.scenario.differences(trained)
             self.transferred_from = trained.name if changed else None
@@ -55,7 +63,7 @@ class SB3Agent(Agent):
                     f"The model was trained on {trained.name!r}, with another "
                     f"{', '.join(changed)}. To run it all the same, pass transfer=True."
                 )
-            if not self.continuous and self.codebook is None:
+            if isinstance(self.model.action_space, spaces.MultiDiscrete) and self.codebook is None:
                 shared = codebook_digest(codebook) == codebook_digest(problem.codebook)
                 self.codebook = None if shared else codebook
         self.match_spaces(problem)
@@ -69,7 +77,8 @@ class SB3Agent(Agent):
                 return
         else:
             codebook = None if self.continuous else self.codebook or problem.codebook
-            for kind in OBSERVATIONS:
+            far_field = problem.scenario.family == "far-field"
+            for kind in (each for each in OBSERVATIONS if far_field or each != "belief"):
                 options = {"codebook": codebook, "estimator": None, "observation": kind}
                 core = SensingCore((), self.continuous, problem.scenario, **options)  # type: ignore[arg-type]
                 if core.action_space != wanted:
@@ -113,3 +122,18 @@ class SB3Agent(Agent):
             raise UnsupportedTask(f"Cannot sample a {type(law).__name__}. Use deterministic=True.")
         mean, spread = law.distribution.mean.cpu().numpy(), law.distribution.stddev.cpu().numpy()
         return (mean + spread * rng.normal(mean.shape[1])).clip(-1, 1)
+
+
+def _check_wrappers(env: VecEnv) -> None:
+    """Refuse a wrapper that changes what the model sees or does, since the evaluation has none."""
+    kinds = (ObservationWrapper, ActionWrapper)
+    found = [kind.__name__ for kind in kinds if any(env.env_is_wrapped(kind))]
+    while isinstance(env, VecEnvWrapper):
+        if not isinstance(env, VecNormalize | Aiming | VecMonitor | VecCheckNan | VecVideoRecorder):
+            found.append(type(env).__name__)
+        env = env.venv
+    if found:
+        raise UnsupportedTask(
+            f"The model's environment has a wrapper ({found[0]}) that evaluate cannot repeat. Use "
+            "VecNormalize instead, or write an Agent that does the same before model.predict."
+        )

@@ -1,6 +1,7 @@
 """A checkpoint of `ris-gym train ppo` and its kin, as an agent."""
 
 import os
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from ris_agents.training.agent import TrainedAgent
 from ris_agents.training.header import CHECKPOINT, checked
 from ris_agents.training.tensor_files import read_tensors
 from ris_gym.agent import Problem, Step
+from ris_gym.codebooks.codebook import Codebook, check_size
 from ris_gym.errors import InputError
 
 
@@ -20,7 +22,17 @@ class SB3Checkpoint(TrainedAgent):
 
     def load(self, path: str | os.PathLike[str]) -> None:
         recipe = checked(path, SB3Recipe, self.header.recipe)
-        env = make_env(recipe, self.trained_on, self.header.evaluations, 2, estimator=None)
+        scenario, options = (
+            self.trained_on,
+            dict[str, Any](estimator=None, codebook=None, codebook_size=None),
+        )
+        if (sizes := self.header.codebook_sizes) and self.header.evaluations is None:
+            check_size(max(sizes[0], sizes[1] or 1), scenario.elements)
+            bs = None if sizes[1] is None else np.ones((sizes[1], scenario.antennas))
+            options["codebook"] = Codebook(
+                np.ones((sizes[0], scenario.elements)), bs
+            )  # for its shape
+        env = make_env(recipe, scenario, self.header.evaluations, 2, **options)
         with torch.random.fork_rng(devices=[]):
             self.model = make_model(recipe, env, torch.device("cpu"))
         try:

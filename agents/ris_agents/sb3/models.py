@@ -14,6 +14,7 @@ from ris_agents.sb3.vec_env import SB3VecEnv
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.envs.solver import NLoSSolverVectorEnv
+from ris_gym.errors import InputError
 from ris_gym.scenarios import Scenario
 
 _REPLAY_ENTRIES = 2**26
@@ -23,6 +24,7 @@ def make_env(
     recipe: SB3Recipe, scenario: Scenario, evaluations: int | None, count: int, **options: Any
 ) -> BatchedEnv:
     """The environment that the recipe's agent plays: the solver, if there is a budget."""
+    options = {"codebook": recipe.codebook, "codebook_size": recipe.codebook_size, **options}
     if evaluations is not None:
         options.pop("estimator", None)
         return NLoSSolverVectorEnv(count, scenario=scenario, evaluations=evaluations, **options)
@@ -37,6 +39,8 @@ def make_model(recipe: SB3Recipe, batched: BatchedEnv, device: torch.device) -> 
         env = Aiming(env)
     env = VecNormalize(env, gamma=1, norm_reward=False)
     steps = recipe.episodes_per_update * batched.core.steps
+    if steps * env.num_envs < 2:
+        raise InputError("Expected at least two steps in an update: raise n_envs.")
     network: dict[str, Any] = {"net_arch": [recipe.width] * recipe.layers}
     network |= {"activation_fn": torch.nn.ReLU, "optimizer_kwargs": {"fused": True}}
     network["optimizer_class"] = torch.optim.Adam

@@ -17,6 +17,9 @@ class SB3Recipe(Frozen):
     seed: Seed = 0
     observation: Literal["history", "pilot", "belief"] = "history"
     reward: Literal["terminal", "dense"] = "terminal"
+    codebook: str | None = None
+    """A kind or a file, in place of the scenario's default."""
+    codebook_size: Count | None = None
     aiming: bool = True
     """Whether `sac` aims beams, with four numbers for a surface, or sets each phase."""
     width: Width = 128

@@ -73,12 +73,16 @@ class SB3Trainer(Trainer):
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance) -> None:
         codebook = self._env.codebook
+        sizes = None
+        if codebook and (self.recipe.codebook or self.recipe.codebook_size):
+            sizes = len(codebook.ris), None if codebook.bs is None else len(codebook.bs)
         header = Header(
             scenario=self.scenario.model_dump(mode="json"),
             recipe=self.recipe.model_dump(mode="json"),
             provenance=provenance,
             evaluations=self._evaluations,
             codebook_sha256=codebook_digest(codebook) if codebook else None,
+            codebook_sizes=sizes,
             deterministic=self._deterministic,
         )
         write_tensors(path, CHECKPOINT, header.model_dump(mode="json"), self.weights.state_dict())

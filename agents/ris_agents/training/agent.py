@@ -15,7 +15,7 @@ from ris_gym.errors import UnsupportedTask
 from ris_gym.scenarios import Scenario
 
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
-_TRANSFER_HINT = "To run it all the same, pass --transfer (transfer=True). "
+_TRANSFER_HINT = "To run it all the same, give evaluate --transfer (transfer=True). "
 
 
 class TrainedAgent(Agent):
@@ -50,7 +50,7 @@ class TrainedAgent(Agent):
         if changed and not (problem.transfer and fits):
             raise UnsupportedTask(
                 f"{self._path} was trained on {self.trained_on.name!r}, with another "
-                f"{', '.join(changed)}. {_ways_out(self.header.agent, problem, fits)}"
+                f"{', '.join(changed)}. {_ways_out(self.header.agent, problem, changed, fits)}"
             )
 
 
@@ -71,12 +71,12 @@ def _find_shipped(name: str, problem: Problem) -> Path:
         return changes > 0, not _fits(*shipped[path], problem), other_name, changes
 
     nearest = min(paths, key=distance)
-    changed, misfit, *_ = distance(nearest)
+    changed, misfit = _changes(*shipped[nearest], problem), not _fits(*shipped[nearest], problem)
     if changed and (misfit or not problem.transfer):
         tasks = ", ".join(scenario.name for scenario, _ in shipped.values())
         raise UnsupportedTask(
             f"{name} is shipped trained for these tasks only, unchanged: {tasks}. "
-            + _ways_out(name, problem, not misfit)
+            + _ways_out(name, problem, changed, not misfit)
         )
     return nearest
 
@@ -98,6 +98,8 @@ def _fits(trained: Scenario, header: Header, problem: Problem) -> bool:
     return same and header.evaluations == problem.evaluations
 
 
-def _ways_out(agent: str, problem: Problem, transferable: bool) -> str:
+def _ways_out(agent: str, problem: Problem, changed: list[str], transferable: bool) -> str:
     train = f"To train one: ris-gym train {agent} {problem.options} --out {agent}.safetensors"
+    if "codebook" in changed:
+        train += ", naming the codebook by --with codebook=… or --with codebook_size=…"
     return _TRANSFER_HINT * transferable + train

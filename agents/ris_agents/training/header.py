@@ -4,9 +4,9 @@ import os
 from typing import Any
 
 from ris_agents.training.tensor_files import read_header
-from ris_gym.errors import InputError
+from ris_gym.files.access import reading
 from ris_gym.scenarios import Scenario, load_scenario
-from ris_gym.scenarios.base import Frozen
+from ris_gym.scenarios.base import Count, Frozen
 from ris_gym.validation import Model, validated
 
 CHECKPOINT = "checkpoint"
@@ -37,6 +37,8 @@ class Header(Frozen):
     """The budget, if it was trained in the solver environment."""
     codebook_sha256: str | None = None
     """Of the shared codebook that it picks from, if it does."""
+    codebook_sizes: tuple[Count, Count | None] | None = None
+    """Its RIS and BS codewords, unless it is the scenario's default."""
     deterministic: bool = True
     """Whether it plays its most likely action, or samples."""
 
@@ -48,15 +50,11 @@ class Header(Frozen):
 def describe_checkpoint(path: str | os.PathLike[str]) -> tuple[Scenario, Header]:
     """A checkpoint's scenario and header, without reading its tensors."""
     header = checked(path, Header, read_header(path, CHECKPOINT))
-    try:
+    with reading(path):
         return load_scenario(header.scenario), header
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def checked(path: str | os.PathLike[str], model: type[Model], record: dict[str, Any]) -> Model:
     """A part of the header of `path`, validated."""
-    try:
+    with reading(path):
         return validated(model, record, "checkpoint field")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

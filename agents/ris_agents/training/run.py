@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ris_agents.training.hardware import describe_hardware
-from ris_agents.training.header import Provenance, describe_checkpoint
+from ris_agents.training.header import CHECKPOINT, Provenance, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer
 from ris_gym.errors import InputError, whole_number
@@ -192,9 +192,10 @@ class Run:
     def _take_weights(self, path: str | os.PathLike[str]) -> Provenance:
         """Copy a checkpoint's network, and return what made that checkpoint."""
         provenance = describe_checkpoint(path)[1].provenance
+        read_tensors(path, CHECKPOINT)  # a damaged file gets its own message
         try:
             self._trainer.take_weights(path)
-        except RuntimeError:
+        except (RuntimeError, InputError):
             raise InputError(
                 f"Cannot start from {path}: its network has another shape. "
                 f"It was made by: {provenance.command}"

@@ -11,7 +11,8 @@ import safetensors.torch
 from torch import Tensor
 
 from ris_gym.errors import InputError
-from ris_gym.storage import write_atomically
+from ris_gym.files.access import reading
+from ris_gym.storage import check_format_version, write_atomically
 
 FORMAT_VERSION = 1
 _KEY = "ris-gym"
@@ -64,11 +65,8 @@ def _read(
 def _check_envelope(path: str | os.PathLike[str], kind: str, envelope: Any) -> None:
     if not isinstance(envelope, dict) or envelope.get("kind") != kind or "header" not in envelope:
         raise InputError(f"{path}: a safetensors file, but not a ris-gym {kind}.")
-    if (version := envelope.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{path}: this {kind} has format version {version}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade ris-gym."
-        )
+    with reading(path):
+        check_format_version(envelope.get("format_version"), FORMAT_VERSION)
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

@@ -18,15 +18,18 @@ def run(
 ) -> None:
     """Save an agent's own codebook, for any other agent to use."""
     from ris_agents import load_agent
+    from ris_eval.failures import agent_errors
     from ris_gym.codebooks import Codebook, load_codebook
 
-    actor, chosen = load_agent(agent), options.chosen_task(task, scenario, fields)
-    codebook = actor.codebook
+    chosen = options.chosen_task(task, scenario, fields)
+    with agent_errors(agent):
+        actor = load_agent(agent)
+        if not isinstance(actor.codebook, Codebook):
+            actor.problem = chosen.problem()
+            actor.setup(actor.problem)
+    if (codebook := actor.codebook) is None:
+        raise InputError(f"{agent} has no codebook of its own.")
     if not isinstance(codebook, Codebook):
-        actor.problem = chosen.problem()
-        actor.setup(actor.problem)
-        if actor.codebook is None:
-            raise InputError(f"{agent} has no codebook of its own.")
-        codebook = load_codebook(actor.codebook, chosen.scenario)
+        codebook = load_codebook(codebook, chosen.scenario)
     codebook.save(out)
     print(f"{out}: {codebook}")

@@ -50,6 +50,6 @@ def run(
         command=shlex.join(["ris-gym", *sys.argv[1:]]),
     )
     print(
-        f"{out}: {made.episodes:,} episodes in {made.seconds:.0f} s, "
+        f"{out} holds the best policy, after {made.episodes:,} episodes in {made.seconds:.0f} s, "
         f"validation RMSE {made.validation_rmse_m:.3f} m"
     )

@@ -12,7 +12,9 @@ from ris_gym.errors import InputError
 
 def run(
     paths: Annotated[list[Path], Argument(help="Result files, or a leaderboard's folder.")],
-    agent: Annotated[str | None, Option(help="The agent to run, for the one named.")] = None,
+    agent: Annotated[
+        str | None, Option(help="What to run for an agent that is not built in.")
+    ] = None,
     episodes: Annotated[int | None, Option(min=1, help="Check only the first so many.")] = None,
 ) -> None:
     """Run saved results again and compare. The exit status is 1 if any differs."""
@@ -29,6 +31,7 @@ def run(
     for file in files:
         try:
             if isinstance(saved := load_result(file), Failure):
+                print(printable(f"no result: {file}: {saved.failure}"))
                 continue
             with redirect_stdout(sys.stderr):
                 verdict = verify(saved, agent, episodes)

@@ -1,12 +1,11 @@
 """The optimisers' errors over the room, beside those of Aguiar et al. (arXiv:2405.01928)."""
 
-from pathlib import Path
 
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from ris_eval.figures.sources import by_agent
+from ris_eval.figures.sources import Sources, by_agent
 
 PERCENTILES = (50, 75, 85, 90)
 TABLE_II_CM = {
@@ -21,8 +20,8 @@ LOST_CM = 30
 _SPAN_CM = (1e-6, 2e3)
 
 
-def heat_maps(folder: Path) -> Figure:
-    agents = by_agent(folder / "room-errors.csv", "x_m", "y_m", "error_m")
+def heat_maps(find: Sources) -> Figure:
+    agents = by_agent(find("room-errors.csv"), "x_m", "y_m", "error_m")
     figure, panels = _panels(agents, (9, 6.2))
     for axes, columns in zip(panels, agents.values(), strict=True):
         (x, across), (y, up) = (np.unique(columns[k], return_inverse=True) for k in ("x_m", "y_m"))
@@ -35,8 +34,8 @@ def heat_maps(folder: Path) -> Figure:
     return figure
 
 
-def histograms(folder: Path) -> Figure:
-    errors = _errors_cm(folder)
+def histograms(find: Sources) -> Figure:
+    errors = _errors_cm(find)
     figure, panels = _panels(errors, (9, 5))
     for axes, error in zip(panels, errors.values(), strict=True):
         share = np.full(len(error), 100 / len(error))
@@ -46,10 +45,10 @@ def histograms(folder: Path) -> Figure:
     return figure
 
 
-def percentile_curves(folder: Path) -> Figure:
+def percentile_curves(find: Sources) -> Figure:
     figure, levels = Figure(figsize=(6, 4.4), layout="constrained"), np.linspace(1, 100, 400)
     axes = figure.subplots()
-    for agent, error in _errors_cm(folder).items():
+    for agent, error in _errors_cm(find).items():
         (line,) = axes.plot(levels, np.percentile(error, levels), label=agent)
         if agent in TABLE_II_CM:
             axes.plot(PERCENTILES, TABLE_II_CM[agent], "x", color=line.get_color())
@@ -60,30 +59,30 @@ def percentile_curves(folder: Path) -> Figure:
     return figure
 
 
-def percentile_rows(folder: Path) -> list[list[str]]:
+def percentile_rows(find: Sources) -> list[list[str]]:
     """Table II in cm, with the paper's figures in brackets, and the share that is lost."""
     rows = [["Method", *(f"{each}th" for each in PERCENTILES), "Lost"]]
-    for agent, error in _errors_cm(folder).items():
+    for agent, error in _errors_cm(find).items():
         pairs = zip(np.percentile(error, PERCENTILES), TABLE_II_CM.get(agent, [0] * 4), strict=True)
         cells = [_digits(ours) + f" ({paper:g})" * bool(paper) for ours, paper in pairs]
         rows.append([agent, *cells, f"{np.mean(error > LOST_CM):.1%}"])
     return rows
 
 
-def table_2(folder: Path) -> Figure:
-    return _table("Percentiles of the error in cm (the paper's)", percentile_rows(folder))
+def table_2(find: Sources) -> Figure:
+    return _table("Percentiles of the error in cm (the paper's)", percentile_rows(find))
 
 
-def table_3(folder: Path) -> Figure:
+def table_3(find: Sources) -> Figure:
     rows = [["Method", "Here (s)", "The paper (s)"]]
-    for agent, columns in by_agent(folder / "room.csv", "seconds_per_episode").items():
+    for agent, columns in by_agent(find("room.csv"), "seconds_per_episode").items():
         ours = _digits(columns["seconds_per_episode"].mean())
         rows.append([agent, ours, str(TABLE_III_S.get(agent, ""))])
     return _table("Time for one position, on different machines", rows)
 
 
-def _errors_cm(folder: Path) -> dict[str, np.ndarray]:
-    agents = by_agent(folder / "room-errors.csv", "error_m")
+def _errors_cm(find: Sources) -> dict[str, np.ndarray]:
+    agents = by_agent(find("room-errors.csv"), "error_m")
     return {agent: 100 * columns["error_m"] for agent, columns in agents.items()}
 
 

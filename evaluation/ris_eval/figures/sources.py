@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,13 @@ PACKAGED = Path(__file__).with_name("data")
 _MAX_BYTES = 2**28
 
 Columns = dict[str, np.ndarray]
+Sources = Callable[[str], Path]
+"""From the name of a CSV file to its path."""
+
+
+def find_table(folder: Path | None, name: str) -> Path:
+    """The user's own result, or where there is none the package's."""
+    return folder / name if folder and (folder / name).exists() else PACKAGED / name
 
 
 def by_agent(path: Path, *names: str) -> dict[str, Columns]:

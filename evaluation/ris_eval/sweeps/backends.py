@@ -1,5 +1,6 @@
 """Running jobs on this machine's cores, or on a Dask cluster."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -42,6 +43,8 @@ def on_cluster(
                 "Expected Dask workers with one thread each, because training seeds its whole "
                 "process. Start them with: dask worker ADDRESS --nthreads 1 --nworkers N"
             )
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {address}", file=sys.stderr)
         futures = [client.submit(run, job, pure=False) for job in jobs]
         try:
             for _, outcome in as_completed(futures, loop=client.loop, with_results=True):

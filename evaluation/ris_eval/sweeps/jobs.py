@@ -15,6 +15,7 @@ from ris_eval.failures import describe_failure
 from ris_eval.result import Failure, Result
 from ris_eval.runner import evaluate
 from ris_eval.sweeps.plan import Point
+from ris_gym.codebooks import load_codebook
 from ris_gym.errors import UnsupportedTask
 
 
@@ -67,7 +68,7 @@ def _agent(point: Point, work: Path) -> str:
         point.task,
         out=out,
         preset=training.preset,
-        settings={**training.settings, "seed": point.choices.training_seed},
+        settings=point.settings,
         episodes=training.episodes,
         resume=True,
         progress=False,
@@ -79,8 +80,9 @@ def _shipped_fits(point: Point) -> bool:
     if point.sweep.retrain or "training_seed" in point.labels:
         return False
     agent, task = load_agent(point.choices.agent), point.task
+    shared = load_codebook(point.choices.codebook, task.scenario, point.choices.codebook_size)
     try:
-        agent.setup(replace(task.problem(), evaluations=task.evaluations))
+        agent.setup(replace(task.problem(shared), evaluations=task.evaluations))
     except UnsupportedTask:
         return False
     tables = [getattr(agent.codebook, name, None) for name in ("ris", "bs")]

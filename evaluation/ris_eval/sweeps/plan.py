@@ -12,10 +12,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ris_agents.registry import TRAINABLE_AGENTS, check_name
+from ris_agents.registry import AGENTS, SB3_AGENTS, TRAINABLE_AGENTS, check_name, split_name
 from ris_eval.tasks import Task, task_with
 from ris_gym.codebooks import CODEBOOKS
 from ris_gym.errors import InputError, one_of
+from ris_gym.estimators import ESTIMATORS
 from ris_gym.files.access import reading
 from ris_gym.scenarios.base import Count, Frozen
 from ris_gym.scenarios.loading import FAMILIES
@@ -83,6 +84,14 @@ class Point:
         return self.sweep.training.get(self.choices.agent, Training())
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """Of its training."""
+        picks = self.choices.agent in SB3_AGENTS
+        shared = {"codebook", "codebook_size"} if picks else set()
+        codebook = self.choices.model_dump(include=shared, exclude_none=True)
+        return {**self.training.settings, **codebook, "seed": self.choices.training_seed}
+
+    @property
     def group(self) -> str:
         """Equal for points that one trained checkpoint serves."""
         if self.choices.agent not in TRAINABLE_AGENTS:
@@ -90,18 +99,29 @@ class Point:
         task, choices = self.task, self.choices
         limits = (task.max_codewords, task.max_bs_codewords) if choices.agent == "vqc" else ()
         how = (choices.agent, choices.training_seed, self.training.model_dump(), self.sweep.retrain)
-        return _digest(how, limits, task.evaluations, task.scenario.model_dump_json())
+        return _digest(
+            how,
+            limits,
+            self.settings,
+            self._contents(),
+            task.evaluations,
+            task.scenario.model_dump_json(),
+        )
 
     @property
     def key(self) -> str:
         """Changes with anything that changes the result, the user's own files included."""
         choices, sweep = self.choices, self.sweep
-        files = (Path(name) for name in (_source(choices.agent), choices.codebook) if name)
-        contents = [hashlib.sha256(f.read_bytes()).hexdigest() for f in files if f.is_absolute()]
         asked = choices.model_dump(exclude={"agent", "scenario", "codebook"})
         how = (sweep.split, sweep.lattice, sweep.retrain, self.training.model_dump())
-        named = (self.labels["agent"], self.labels.get("codebook"), contents)
+        seeded = "training_seed" in self.labels
+        named = (seeded, self.labels["agent"], self.labels.get("codebook"), self._contents())
         return _digest(asked, how, named, self.task.scenario.model_dump_json())
+
+    def _contents(self) -> list[str]:
+        names = (split_name(self.choices.agent)[0], self.choices.codebook)
+        files = (Path(name) for name in names if name and Path(name).is_absolute())
+        return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
 
 def read_sweep(path: Path) -> list[Point]:
@@ -134,8 +154,8 @@ def _point(labels: dict[str, Any], sweep: SweepFile, folder: Path) -> Point:
     choices = validated(Choices, {"episodes": sweep.episodes, **own}, "grid key")
     paths = {name: text for name in ("agent", "scenario", "codebook") if (text := own.get(name))}
     for name, text in paths.items():
-        source = _source(text)
-        if ":" not in source and Path(source).suffix and (source == text or source.endswith(".py")):
+        source, attribute = split_name(text)
+        if source.endswith(".py") or (Path(source).suffix and not attribute):
             if not (folder / source).is_file():
                 raise InputError(f"{folder / source}: no such file.")
             choices = choices.model_copy(update={name: str(folder / text)})
@@ -143,16 +163,14 @@ def _point(labels: dict[str, Any], sweep: SweepFile, folder: Path) -> Point:
             check_name(text, also_known=["genie"])
         elif name == "codebook":
             one_of("codebook", text, CODEBOOKS)
+    if choices.estimator is not None and choices.agent in AGENTS:
+        one_of("estimator", choices.estimator, [*ESTIMATORS, "default", "head"])
+    if sweep.lattice and (choices.episodes or math.inf) < math.prod(sweep.lattice):
+        raise InputError("Expected at least one episode for each point of the lattice.")
     fields = {name: None if v == "none" else v for name, v in labels.items() if name not in own}
     task = task_with(choices.task, choices.scenario, fields)
     limits = choices.model_dump(include={"max_codewords", "max_bs_codewords"}, exclude_none=True)
     return Point(labels, choices, replace(task, **limits), sweep)
-
-
-def _source(name: str) -> str:
-    """`name` without any `:Class`."""
-    source, _, attribute = name.rpartition(":")
-    return source if source and attribute.replace(".", "").isidentifier() else name
 
 
 def _digest(*parts: Any) -> str:

@@ -34,8 +34,12 @@ def summary_csv(pairs: Pairs) -> bytes:
 
 
 def errors_csv(pairs: Pairs) -> bytes:
-    """The keys that vary, then each episode's pinned user and error."""
-    keys = [k for k in _keys(pairs) if len({repr(p.labels.get(k)) for p, _ in pairs}) > 1]
+    """The agent and the keys that vary, then each episode's pinned user and error."""
+    keys = [
+        k
+        for k in _keys(pairs)
+        if k == "agent" or len({repr(p.labels.get(k)) for p, _ in pairs}) > 1
+    ]
     rows = (
         _labels(point, keys)
         | {"x_m": round(x, 9), "y_m": round(y, 9), "error_m": float(f"{error:.3g}")}
@@ -55,6 +59,7 @@ def _labels(point: Point, keys: Sequence[str]) -> dict[str, Any]:
     """A key that this point's grid leaves out gets the value that was in force."""
     owners = (point.task.scenario, point.task, point.choices)
     usual = {k: next((getattr(o, k) for o in owners if hasattr(o, k)), None) for k in keys}
+    usual |= {"task": point.task.name.partition(" (")[0]} if "task" in keys else {}
     plain = {key: x if isinstance(x, int | float | str) else None for key, x in usual.items()}
     return plain | {key: value for key, value in point.labels.items() if key in keys}
 
