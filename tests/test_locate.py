@@ -179,7 +179,7 @@ def test_uncertainty_is_honest_and_foreign_pilots_are_flagged(tmp_path, name, fi
         pilots=3 * shuffled.reshape(20, -1),
         **{k: v[:20] for k, v in probes.items()},
     )
-    assert locate_file(tmp_path / "foreign.npz", scenario).flags.count("poor fit") >= 16
+    assert locate_file(tmp_path / "foreign.npz", scenario).flags.count("poor fit") >= 18
 
 
 def test_flagged_fixes_still_exit_zero(command):

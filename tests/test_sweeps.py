@@ -48,7 +48,9 @@ def rows(path):
 
 
 def figures(path):
-    return [{k: v for k, v in row.items() if "seconds" not in k} for row in rows(path)]
+    """Every cell but the times. A figure is kept to five digits, and its last may differ."""
+    cells = [(key, x) for row in rows(path) for key, x in row.items() if "seconds" not in key]
+    return [float(x) if key.endswith("_m") else x for key, x in cells]
 
 
 def write(folder):
@@ -82,7 +84,7 @@ def test_rows_are_evaluations_and_training_happens_only_where_needed(one_job):
 
 
 def test_two_jobs_give_the_same_figures(tmp_path, one_job):
-    assert figures(sweep(write(tmp_path), jobs=2).csv) == figures(one_job)
+    assert figures(sweep(write(tmp_path), jobs=2).csv) == pytest.approx(figures(one_job), rel=2e-4)
 
 
 def test_a_killed_sweep_resumes(tmp_path, one_job):
@@ -97,7 +99,7 @@ def test_a_killed_sweep_resumes(tmp_path, one_job):
     hold.unlink()
     done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("s.work/*.json")}
     assert len(done) == 6 and not (tmp_path / "s.csv").exists()
-    assert figures(sweep(file).csv) == figures(one_job)
+    assert figures(sweep(file).csv) == pytest.approx(figures(one_job), rel=2e-4)
     assert done == {path: path.stat().st_mtime_ns for path in done}
 
 
@@ -127,7 +129,7 @@ def test_dask_gives_the_same_figures_though_a_worker_is_killed(tmp_path, one_job
         for process in processes:
             process.kill()
             process.wait()
-    assert figures(tmp_path / "s.csv") == figures(one_job)
+    assert figures(tmp_path / "s.csv") == pytest.approx(figures(one_job), rel=2e-4)
 
 
 def test_a_training_seed_or_another_codebook_is_never_served_by_the_shipped_agent(tmp_path):

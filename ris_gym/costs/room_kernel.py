@@ -12,12 +12,13 @@ import numba
 import numpy as np
 
 from ris_gym.channels.tiles import array_factor, tile_path
+from ris_gym.compiling import kernel
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "ninf"},
 }
-_compiled: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
+_compiled = kernel(**_OPTIONS)
 _inlined: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 _tile_path, _array_factor = _inlined(tile_path), _inlined(array_factor)
 

@@ -12,12 +12,12 @@ compiler vectorises them. The functions share a file because Numba's cache watch
 import math
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
 from ris_gym.channels.geometry import ray
 from ris_gym.channels.moments import RELATIVE_FLOOR
+from ris_gym.compiling import kernel
 
 QUADS = 16
 LANES = 4 * QUADS
@@ -37,7 +37,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
-entry_point: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
+entry_point = kernel(**_OPTIONS)
 compiled: Any = register_jitable(_nrt=False, **_OPTIONS)
 """For functions that allocate nothing, and so can skip counting references to their arrays."""
 compiled(ray)
@@ -480,13 +480,15 @@ def _refine(grid: Grid, evidence: Evidence, episode: int, sharpness: float, work
         for cell in range(start, stored):
             waiting += cells[cell, CEILING] > floor and cells[cell, CHANGE] > sharpness
         full = depth == MAX_DEPTH or stored + 4 * waiting > len(cells)
-        waiting = 0
+        waiting, closest = 0, np.inf
+        for cell in range(stored if full else 0):  # of so many centres, some lie on any true ridge
+            closest = min(closest, cells[cell, MISFIT])
         for cell in range(start, stored):
             if cells[cell, CEILING] <= floor or cells[cell, CHANGE] <= sharpness:
                 settled = max(settled, cells[cell, MASS])
             elif full:  # a ridge too thin to follow: credit the share of the cell that it fills
+                cells[cell, MISFIT] = closest
                 cells[cell, MASS] = cells[cell, CEILING] - math.log(1 + cells[cell, CHANGE]) / 2
-                cells[cell, MISFIT] = 0.0
             else:
                 parents[waiting, 0], parents[waiting, 1] = cells[cell, COLUMN], cells[cell, ROW]
                 cells[cell, MASS] = -np.inf
