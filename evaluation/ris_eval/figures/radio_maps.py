@@ -18,23 +18,24 @@ _RANGE_DB = 30
 
 def quantisation() -> Figure:
     """The network's proposals, and the codewords that were played in their place."""
-    heard, proposals = _episode("siso")
+    heard, proposals = episode("siso", USER)
     rows = {"proposed": proposals, "quantised": heard.ris[0]}
     return _grid(heard.scenario, rows, heard.bs[0], "VQ-C on siso, before and after quantisation")
 
 
 def surfaces() -> Figure:
     """Each of two surfaces alone, and both."""
-    heard = _episode("miso-2ris")[0]
+    heard = episode("miso-2ris", USER)[0]
     masks = {"RIS 1": [1, 0], "RIS 2": [0, 1], "both": [1, 1]}
     rows = {name: heard.ris[0] * np.array(mask)[:, None] for name, mask in masks.items()}
     return _grid(heard.scenario, rows, heard.bs[0], "VQ-C on miso-2ris, surface by surface")
 
 
-def _episode(task: str) -> tuple[Measurements, np.ndarray]:
+def episode(task: str, user: np.ndarray) -> tuple[Measurements, np.ndarray]:
+    """What the shipped VQ-C played for this user, and its proposals (T, K, N)."""
     agent = LearnedAgent.shipped("vqc")
     env = make_player(agent, TASKS[task], "test", 0).env(1)
-    played = (info for info in steps(agent, env, 0, pinned=USER) if info)
+    played = (info for info in steps(agent, env, 0, pinned=user) if info)
     proposals = [agent.choice.picks["ris"].proposal[0].numpy() for _ in played]
     return env.measurements, np.array(proposals)
 

@@ -1,6 +1,5 @@
 """The optimisers' errors over the room, beside those of Aguiar et al. (arXiv:2405.01928)."""
 
-
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
