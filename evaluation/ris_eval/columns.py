@@ -63,6 +63,11 @@ def _ties(standing: Standing) -> Cell:
     return Cell(f"tied with {', '.join(standing.tied_with)}" if standing.tied_with else "")
 
 
+def _over_bound(standing: Standing) -> Cell:
+    rmse_m, bound_m = standing.result.rmse_m, standing.result.bound_rmse_m
+    return _number(rmse_m, ".1e" if rmse_m >= 1000 * (bound_m or 0) else ".2f", bound_m)
+
+
 def _rescored(standing: Standing) -> Cell:
     value = standing.result.rescored_rmse_m
     return Cell("" if value is None else metres(value), value)
@@ -77,7 +82,7 @@ COLUMNS = (
     Column("Median", _error("median_m")),
     Column("90%", _error("p90_m")),
     Column("99%", _error("p99_m")),
-    Column("× bound", lambda s: _number(s.result.rmse_m, ",.2f", s.result.bound_rmse_m)),
+    Column("× bound", _over_bound),
     Column("Rescored", _rescored),
     Column("Bits", lambda s: _number(s.result.control_bits, ",.0f")),
     Column("ms", lambda s: _number(s.result.seconds_per_episode, ".3f", 1e-3)),
