@@ -15,7 +15,9 @@ def curves(path: Path, key: str, label: str, title: str, log_x: bool = False) ->
     """RMSE with its 95% interval. An agent with one point is a level line."""
     figure = Figure(figsize=(5.6, 4), layout="constrained")
     axes, ticks = figure.subplots(), set[float]()
-    agents = by_agent(path, key, "rmse_m", "rmse_low_m", "rmse_high_m")
+    agents = by_agent(path, key, "rmse_m", "rmse_low_m", "rmse_high_m", "training_episodes")
+    if budget := max(columns.pop("training_episodes").max() for columns in agents.values()):
+        title += f"\nnetworks trained on up to {budget:,.0f} episodes"
     order = [*_ORDER, *agents]
     for agent, columns in agents.items():
         x, rmse, low, high = np.array([*columns.values()])[:, np.argsort(columns[key])]
@@ -38,5 +40,7 @@ def curves(path: Path, key: str, label: str, title: str, log_x: bool = False) ->
     axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(
+        loc="outside lower center", ncols=3 if len(agents) > 4 else 4, frameon=False, fontsize=9
+    )
     return figure

@@ -48,7 +48,7 @@ def percentile_curves(find: Sources) -> Figure:
     figure, levels = Figure(figsize=(6, 4.4), layout="constrained"), np.linspace(1, 100, 400)
     axes = figure.subplots()
     for agent, error in _errors_cm(find).items():
-        (line,) = axes.plot(levels, np.percentile(error, levels), label=agent)
+        (line,) = axes.plot(levels, np.percentile(error, levels).clip(*_SPAN_CM), label=agent)
         if agent in TABLE_II_CM:
             axes.plot(PERCENTILES, TABLE_II_CM[agent], "x", color=line.get_color())
     axes.set(yscale="log", xlabel="percentile", ylabel="error (cm)")

@@ -13,6 +13,7 @@ from ris_gym.files.access import read_text, reading
 
 PACKAGED = Path(__file__).with_name("data")
 _MAX_BYTES = 2**28
+_IF_EMPTY = {"training_episodes": "0"}
 
 Columns = dict[str, np.ndarray]
 Sources = Callable[[str], Path]
@@ -33,7 +34,7 @@ def by_agent(path: Path, *names: str) -> dict[str, Columns]:
         rows = defaultdict(list)
         for row in (each for each in reader if each["agent"] and not each.get("failure")):
             try:
-                rows[row["agent"]].append([float(row[name]) for name in names])
+                rows[row["agent"]].append([float(row[n] or _IF_EMPTY.get(n, "")) for n in names])
             except (TypeError, ValueError):
                 where = f"{', '.join(names)} on line {reader.line_num}"
                 raise InputError(f"Expected a number for each of {where}.") from None
