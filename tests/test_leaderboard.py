@@ -117,6 +117,17 @@ def test_ties_are_shown_and_ranks_stay_within_tracks(result):
         result.compare(replace(result, seed=1))
 
 
+def test_playing_few_episodes_does_not_raise_a_rank(result):
+    second = replace(result, agent="second", errors_m=1.2 * result.errors_m)
+    brief = replace(result, agent="brief", errors_m=result.errors_m[:3] * [0.1, 3, 1])
+    (board,) = boards_of([brief, second, result])
+    assert {s.result.agent: (s.rank, s.tied_with) for s in board.standings()} == {
+        "random": (1, ["brief"]),
+        "second": (2, ["brief"]),
+        "brief": (2, ["random", "second"]),
+    }
+
+
 def test_the_references_are_the_genie_the_tasks_estimator_and_the_bound(result):
     assert result.bound_rmse_m == pytest.approx(evaluate("genie", "siso", 300).rmse_m)
     other = evaluate("random", "siso", 300, estimator="knn", references=True)

@@ -9,10 +9,10 @@ from ris_eval.ranking import Board, Standing
 LEGEND = (
     "Errors are in metres, with 95% intervals. An agent's rank is one more than the number in its "
     "track whose mean squared error is smaller beyond doubt on the episodes that both played; = "
-    "marks a tie. × bound divides the RMSE by the genie's, or in a room by the position error "
-    "bound of the agent's probes. Rescored is the RMSE of the task's estimator on the agent's "
-    "pilots. Bits (on the control link) and ms are for one episode. Training is in processor "
-    "minutes."
+    "marks a tie. Nobody ranks above a tied agent that played more episodes. × bound divides the "
+    "RMSE by the genie's, or in a room by the position error bound of the agent's probes. Rescored "
+    "is the RMSE of the task's estimator on the agent's pilots. Bits (on the control link) and ms "
+    "are for one episode. Training is in processor minutes."
 )
 
 

@@ -13,7 +13,10 @@ class Standing(NamedTuple):
 
     result: Result
     rank: int
-    """One more than the number of agents that are better beyond the 95% interval."""
+    """One more than the number of agents that are better beyond the 95% interval.
+
+    Few episodes make many ties, so nobody ranks above a tied agent that played more of them.
+    """
     tied_with: list[str]
 
 
@@ -33,17 +36,20 @@ class Board:
 
     def standings(self) -> list[Standing]:
         """By track, then by rank, then by RMSE."""
-        standings = [_standing(result, self.results) for result in self.results]
-        return sorted(
-            standings, key=lambda s: (TRACKS.index(s.result.track), s.rank, s.result.rmse_m)
-        )
+        tracks = ([each for each in self.results if each.track == track] for track in TRACKS)
+        return [standing for results in tracks for standing in _standings(results)]
 
 
-def _standing(result: Result, everyone: Sequence[Result]) -> Standing:
-    rivals = [each for each in everyone if each.track == result.track and each is not result]
-    gaps = [result.compare(rival) for rival in rivals]
-    tied = [each.agent for each, gap in zip(rivals, gaps, strict=True) if gap.low <= 0 <= gap.high]
-    return Standing(result, 1 + sum(gap.low > 0 for gap in gaps), sorted(tied))
+def _standings(results: Sequence[Result]) -> list[Standing]:
+    gaps = [[result.compare(rival) for rival in results] for result in results]
+    ranks = [1 + sum(gap.low > 0 for gap in row) for row in gaps]
+    standings = []
+    for own, (result, row) in enumerate(zip(results, gaps, strict=True)):
+        tied = [i for i, gap in enumerate(row) if i != own and gap.low <= 0 <= gap.high]
+        longer = [i for i in tied if results[i].episodes > result.episodes]
+        rank = max(ranks[i] for i in (own, *longer))
+        standings.append(Standing(result, rank, sorted(results[i].agent for i in tied)))
+    return sorted(standings, key=lambda each: (each.rank, each.result.rmse_m))
 
 
 def boards_of(outcomes: Iterable[Result | Failure]) -> list[Board]:
