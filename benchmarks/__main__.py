@@ -1,7 +1,10 @@
-"""Run every speed benchmark, or those named: `python -m benchmarks envs training`."""
+"""Run every speed benchmark, or those named: `python -m benchmarks envs training`.
 
+Each has a process of its own, because a child inherits its parent's peak memory.
+"""
+
+import subprocess
 import sys
-from importlib import import_module
 
 NAMES = (
     "envs",
@@ -18,5 +21,5 @@ NAMES = (
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"Unknown benchmark {unknown.pop()!r}. Expected any of: {', '.join(NAMES)}.")
 for name in sys.argv[1:] or NAMES:
-    import_module(f"benchmarks.{name}").main()
-    print()
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    print(flush=True)
