@@ -1,0 +1,56 @@
+"""The checkpoints in the package."""
+
+import pytest
+
+import ris_gym
+from ris_agents.registry import LEARNED_AGENTS, SB3_AGENTS
+from ris_agents.training.agent import SHIPPED
+from ris_agents.training.header import describe_checkpoint
+from ris_eval import TASKS, evaluate
+
+FAR_FIELD_TASKS = [name for name, task in TASKS.items() if task.scenario.family == "far-field"]
+
+
+def test_they_are_small_and_say_how_they_were_made():
+    paths = [SHIPPED / f"{a}--{t}.safetensors" for a in LEARNED_AGENTS for t in FAR_FIELD_TASKS]
+    pairs = [f"{agent}--siso" for agent in SB3_AGENTS]
+    pairs += [f"ppo--{task}" for task in ("siso-halfwave", "siso-tight", "miso-2ris", "solver")]
+    paths += [SHIPPED / f"{pair}.safetensors" for pair in pairs]
+    assert sorted(paths) == sorted(SHIPPED.iterdir())
+    sizes = [path.stat().st_size for path in paths]
+    assert max(sizes) <= 3e6 and sum(sizes) <= 40e6
+    for path in paths:
+        scenario, header = describe_checkpoint(path)
+        made = header.provenance
+        assert made.command.startswith(f"ris-gym train {header.agent} --task {scenario.name}")
+        assert made.episodes > 1000 and made.seconds > 1
+
+
+@pytest.mark.parametrize("task", FAR_FIELD_TASKS)
+def test_adapting_beats_both_fixed_baselines_and_not_the_bound(task):
+    errors = {
+        agent: evaluate(agent, task, 1000, split="validation").mean_m
+        for agent in (*LEARNED_AGENTS, "genie")
+    }
+    assert errors["genie"] < errors["vqc"] < errors["dnn-learned"] < errors["dnn-random"]
+    assert errors["lstm"] == pytest.approx(errors["vqc"], rel=0.1)
+
+
+@pytest.mark.parametrize("agent", SB3_AGENTS)
+def test_the_sb3_agents_have_learned(agent):
+    ours, random = (evaluate(name, "siso", 1000, split="validation") for name in (agent, "random"))
+    assert ours.compare(random).high < 0 and ours.training_seconds > 1
+
+
+def test_more_surfaces_give_a_smaller_error():
+    one, two, three = (evaluate("vqc", f"miso-{k}ris", 1000, split="validation") for k in "123")
+    assert one.rmse_m > two.rmse_m > three.rmse_m
+
+
+def test_another_scenario_needs_training_or_transfer():
+    with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task siso --set pilots=4 --out"):
+        evaluate("vqc", "siso", 10, pilots=4)
+    result = evaluate("vqc", "siso", 500, pilots=4, transfer=True)
+    assert result.transferred_from == "siso" and result.rmse_m < 3
+    with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task room"):
+        evaluate("vqc", "room", 10, transfer=True)
