@@ -90,7 +90,7 @@ def test_async_and_sync_vector_envs_agree():
         env.reset(seed=0)
         estimates.append(finish(env)[1]["estimate"])
         env.close()
-    np.testing.assert_array_equal(*estimates)
+    np.testing.assert_allclose(*estimates, rtol=1e-12)  # processes may differ in the last bit
     assert estimates[0].shape == (2, 2)
 
 

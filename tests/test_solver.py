@@ -190,5 +190,6 @@ def test_agents_that_do_not_apply_say_so(agent, task):
 
 
 def test_the_optimisers_are_on_the_rooms_default_board_only():
-    assert set(OPTIMISERS) <= set(default_agents(ris_eval.TASKS["room"]))
-    assert not set(OPTIMISERS) & set(default_agents(ris_eval.TASKS["siso"]))
+    assert set(OPTIMISERS) <= set(default_agents(ris_eval.TASKS["room"], False))
+    assert not set(OPTIMISERS) & set(default_agents(ris_eval.TASKS["siso"], False))
+    assert set(OPTIMISERS) <= set(default_agents(ris_eval.TASKS["siso"], True))

@@ -48,9 +48,14 @@ def rows(path):
 
 
 def figures(path):
-    """Every cell but the times. A figure is kept to five digits, and its last may differ."""
+    """Every cell but the times."""
     cells = [(key, x) for row in rows(path) for key, x in row.items() if "seconds" not in key]
     return [float(x) if key.endswith("_m") else x for key, x in cells]
+
+
+def to_rounding(path):
+    """A figure is kept to five digits, and its last may differ."""
+    return [x if isinstance(x, str) else pytest.approx(x, rel=2e-4) for x in figures(path)]
 
 
 def write(folder):
@@ -84,7 +89,7 @@ def test_rows_are_evaluations_and_training_happens_only_where_needed(one_job):
 
 
 def test_two_jobs_give_the_same_figures(tmp_path, one_job):
-    assert figures(sweep(write(tmp_path), jobs=2).csv) == pytest.approx(figures(one_job), rel=2e-4)
+    assert figures(sweep(write(tmp_path), jobs=2).csv) == to_rounding(one_job)
 
 
 def test_a_killed_sweep_resumes(tmp_path, one_job):
@@ -99,7 +104,7 @@ def test_a_killed_sweep_resumes(tmp_path, one_job):
     hold.unlink()
     done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("s.work/*.json")}
     assert len(done) == 6 and not (tmp_path / "s.csv").exists()
-    assert figures(sweep(file).csv) == pytest.approx(figures(one_job), rel=2e-4)
+    assert figures(sweep(file).csv) == to_rounding(one_job)
     assert done == {path: path.stat().st_mtime_ns for path in done}
 
 
@@ -129,7 +134,7 @@ def test_dask_gives_the_same_figures_though_a_worker_is_killed(tmp_path, one_job
         for process in processes:
             process.kill()
             process.wait()
-    assert figures(tmp_path / "s.csv") == pytest.approx(figures(one_job), rel=2e-4)
+    assert figures(tmp_path / "s.csv") == to_rounding(one_job)
 
 
 def test_a_training_seed_or_another_codebook_is_never_served_by_the_shipped_agent(tmp_path):
