@@ -1,6 +1,8 @@
 """The checkpoints in the package."""
 
+import numpy as np
 import pytest
+import torch
 
 import ris_gym
 from ris_agents.registry import LEARNED_AGENTS, SB3_AGENTS
@@ -54,3 +56,14 @@ def test_another_scenario_needs_training_or_transfer():
     assert result.transferred_from == "siso" and result.rmse_m < 3
     with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task room"):
         evaluate("vqc", "room", 10, transfer=True)
+
+
+def test_the_learned_solver_does_not_depend_on_the_threads():
+    before, estimates = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            estimates.append(evaluate("ppo", "solver", 100, split="validation").estimates)
+    finally:
+        torch.set_num_threads(before)
+    np.testing.assert_array_equal(*estimates)

@@ -22,6 +22,7 @@ from stable_baselines3.common.vec_env import (
 
 from ris_agents.sb3.aiming import Aiming
 from ris_agents.training.agent import codebook_digest
+from ris_agents.training.hardware import one_thread
 from ris_gym.agent import Agent, Problem, Step
 from ris_gym.envs.observations import OBSERVATIONS
 from ris_gym.envs.sensing import SensingCore
@@ -91,6 +92,7 @@ class SB3Agent(Agent):
             f"gives actions in {wanted}, which do not fit {problem.scenario.name!r}."
         )
 
+    @one_thread()  # a search amplifies the last bit, and its result must not depend on the cores
     def act(self, step: Step) -> np.ndarray:
         observation: Any = step.observation
         if self._normaliser is not None:

@@ -1,4 +1,7 @@
-"""Choosing the device and the precision of training."""
+"""Choosing torch's device, precision and threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -24,6 +27,17 @@ def matrix_precision(device: torch.device) -> torch.dtype:
     has = torch.cpu.get_capabilities()
     fast = device.type == "cpu" and (has.get("avx512_bf16") or has.get("amx_bf16"))
     return torch.bfloat16 if fast else torch.float32
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Torch's sums then round the same way however many cores there are."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def describe_hardware(device: torch.device) -> str:

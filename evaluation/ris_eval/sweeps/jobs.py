@@ -1,8 +1,8 @@
 """What a worker does: train once if need be, then evaluate a group of points."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,8 +21,10 @@ from ris_gym.errors import UnsupportedTask
 
 def run_group(points: Sequence[Point], work: Path) -> dict[str, Result | Failure]:
     """The outcome of each point, by its key. A checkpoint is kept, and resumed, under `work`."""
+    from ris_agents.training.hardware import one_thread
+
     outcomes: dict[str, Result | Failure] = {}
-    with _one_thread(), redirect_stdout(sys.stderr):
+    with one_thread(), threadpool_limits(1), redirect_stdout(sys.stderr):
         for point in points:
             name = point.labels["agent"]
             try:
@@ -88,17 +90,3 @@ def _shipped_fits(point: Point) -> bool:
     tables = [getattr(agent.codebook, name, None) for name in ("ris", "bs")]
     limits = (task.max_codewords, task.max_bs_codewords)
     return all(t is None or n in (None, len(t)) for t, n in zip(tables, limits, strict=True))
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Sums then round the same way however many jobs run, and training repeats exactly."""
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(before)
