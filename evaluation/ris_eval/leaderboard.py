@@ -34,9 +34,7 @@ class Folder:
         if path is None:
             if add:
                 raise InputError("Expected --out with --add: the folder to add to.")
-            stem = time.strftime("leaderboards/%Y-%m-%d-%H%M%S")
-            names = (Path(stem + f"-{repeat}" * (repeat > 1)) for repeat in count(1))
-            path = next(name for name in names if not name.exists())
+            path = _unused(Path("leaderboards"), time.strftime("%Y-%m-%d-%H%M%S"))
         self.path = path
         if not add and (
             result_files(self.path) or any((path / page).exists() for page in (MARKDOWN, HTML))
@@ -81,9 +79,13 @@ class Folder:
         parts = (
             re.sub(r"[^\w.]+", "-", p, flags=re.A)[-80:] for p in (outcome.task, outcome.agent)
         )
-        stem = "--".join(parts)
-        paths = (self.path / f"{stem}{f'-{repeat}' * (repeat > 1)}.json" for repeat in count(1))
-        return next(path for path in paths if not path.exists())
+        return _unused(self.path, "--".join(parts), ".json")
+
+
+def _unused(folder: Path, stem: str, suffix: str = "") -> Path:
+    """The first of stem, stem-2, stem-3, … that does not exist."""
+    paths = (folder / f"{stem}{f'-{repeat}' * (repeat > 1)}{suffix}" for repeat in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def _keeps(own: dict[Path, Result | Failure], task: Task, episodes: int | None, seed: int) -> bool:
