@@ -12,7 +12,7 @@ import numpy as np
 
 import ris_gym
 from ris_eval import evaluate, train
-from ris_gym.files.recording import read_recording
+from ris_gym.families.recorded.file import read_recording
 
 FOLDS = 10
 TRAINING_EPISODES = 100_000

@@ -16,8 +16,8 @@ from scipy.optimize import differential_evolution
 import ris_eval
 import ris_gym
 from benchmarks.room_sites import scheduled_episodes
-from ris_gym.channels import channel_model
-from ris_gym.channels.tiles import ALONG_X, ALONG_Y, BS_COSINE, BS_DISTANCE, STRENGTH, X, Y
+from ris_gym.families.registry import channel_model
+from ris_gym.families.room.tiles import ALONG_X, ALONG_Y, BS_COSINE, BS_DISTANCE, STRENGTH, X, Y
 
 ROUNDS = 5
 """Every figure is a median over rounds, and each round times SciPy too."""
@@ -26,7 +26,7 @@ OPTIMISERS = ("ga-pso", "pso", "ga", "guided-pso", "gradient")
 
 _SET_UP = """
 import sys, time
-import ris_gym.costs.phase, ris_gym.estimators.ml, ris_gym.search
+import ris_gym.families.room.cost, ris_gym.families.room.ml, ris_gym.search
 from benchmarks.room_sites import scheduled_episodes
 _, measurements = scheduled_episodes(ris_gym.load_scenario("room"), int(sys.argv[2]))
 started = time.perf_counter()

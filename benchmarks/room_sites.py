@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import ris_gym
-from ris_gym.channels import EpisodeStream
-from ris_gym.envs.schedule import FixedSchedule
+from ris_gym.codebooks.schedule import FixedSchedule
+from ris_gym.physics.stream import EpisodeStream
 
 
 def _wall(x: float, y: float, axis_deg: float, tiles: int, pitch_m: float) -> dict[str, Any]:

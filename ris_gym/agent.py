@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ris_gym.codebooks import Codebook, CodebookLike
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.codebooks.loading import CodebookLike
+from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.estimators import Estimator
-from ris_gym.measurements import Measurements
-from ris_gym.randomness import EpisodeRandom
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from ris_gym.channels import Channel, EpisodeStream, measure, round_phases
-from ris_gym.errors import InputError, whole_number
-from ris_gym.scenarios import Scenario, ScenarioLike, load_scenario
+from ris_gym.core.errors import InputError, whole_number
+from ris_gym.families.loading import ScenarioLike, load_scenario
+from ris_gym.physics.hardware import round_phases
+from ris_gym.physics.measurement import Channel, measure
+from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import EpisodeStream
 
 
 @dataclass(frozen=True)

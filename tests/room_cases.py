@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 import ris_gym
-from ris_gym.channels import EpisodeStream
-from ris_gym.envs.schedule import FixedSchedule
+from ris_gym.codebooks.schedule import FixedSchedule
+from ris_gym.physics.stream import EpisodeStream
 
 OPTIMISERS = ("pso", "ga", "guided-pso", "ga-pso", "gradient")
 OTHER_ROOM = {

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ris_gym import Codebook, InputError, load_codebook, load_scenario
-from ris_gym.codebooks import CODEBOOKS
+from ris_gym.codebooks.builtin import CODEBOOKS
 from ris_gym.codebooks.hierarchy import tree_regions
 
 

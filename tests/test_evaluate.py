@@ -10,7 +10,7 @@ from conftest import DISCRETE
 
 import ris_gym
 from ris_eval import evaluate
-from ris_gym.channels import EpisodeStream
+from ris_gym.physics.stream import EpisodeStream
 
 
 class Counting(ris_gym.Agent):

@@ -11,8 +11,8 @@ from scipy.optimize import minimize
 import ris_eval
 import ris_gym
 from ris_gym import InputError, UnsupportedTask
-from ris_gym.estimators import ml_scan
-from ris_gym.estimators.ml import _scanner
+from ris_gym.families.room import ml_scan
+from ris_gym.families.room.ml import _scanner
 
 
 @pytest.mark.parametrize("fields", [{}, {"pilots": 8}, OTHER_ROOM])

@@ -12,7 +12,7 @@ from conftest import DISCRETE, EXAMPLES
 
 import ris_gym
 from ris_eval import evaluate
-from ris_gym import extras
+from ris_gym.core import extras
 
 FIRST_IMPORTS = """
 import importlib, pkgutil, sys
@@ -33,7 +33,10 @@ def test_any_part_can_be_the_first_import():
 def test_kernels_work_where_the_install_cannot_be_written(tmp_path, has_home):
     skipped = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(ris_gym.__path__[0], tmp_path / "ris_gym", ignore=skipped)
-    for blocked in (package / "costs" / "__pycache__", *[tmp_path / "home"] * (not has_home)):
+    for blocked in (
+        package / "families" / "room" / "__pycache__",
+        *[tmp_path / "home"] * (not has_home),
+    ):
         blocked.touch()  # a file in the folder's place stops root too, unlike a permission
     program = (
         "import gymnasium; env = gymnasium.make('ris_gym:ris_gym/NLoSSolver-v0'); env.reset()\n"
@@ -42,7 +45,7 @@ def test_kernels_work_where_the_install_cannot_be_written(tmp_path, has_home):
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "home"))
     variables = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | homes
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables, check=True)
-    assert bool(list(tmp_path.glob("home/**/room_kernel*.nbi"))) == has_home
+    assert bool(list(tmp_path.glob("home/**/kernel*.nbi"))) == has_home
 
 
 def test_the_extras_named_in_messages_are_those_of_the_package():

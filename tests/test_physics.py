@@ -7,7 +7,10 @@ import torch
 from conftest import FAR_FIELD, random_probes
 
 import ris_gym
-from ris_gym.channels import EpisodeStream, channel_model, measure, round_phases
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.hardware import round_phases
+from ris_gym.physics.measurement import measure
+from ris_gym.physics.stream import EpisodeStream
 
 # From an independent implementation, at 25 dBm: the scenario, the position, the pilot with no
 # fading or noise, and the pilot's mean and variance.

@@ -12,7 +12,7 @@ from ris_agents import BCRLB, Bayes, load_agent
 from ris_agents.planners.forecast import Forecast, Past, Probes
 from ris_agents.planners.information import Information
 from ris_eval import evaluate, load_task
-from ris_gym.channels import channel_model
+from ris_gym.families.registry import channel_model
 
 PLANNERS = ("hierarchical", "bayes", "bcrlb-free", "bcrlb-gd")
 USER = np.array([-18.0, 33.0])

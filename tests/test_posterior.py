@@ -6,8 +6,9 @@ import pytest
 from conftest import play, rms
 
 import ris_gym
-from ris_gym.channels import EpisodeStream, channel_model
-from ris_gym.estimators.posterior import posterior_given_links
+from ris_gym.families.registry import channel_model
+from ris_gym.inference.posterior import posterior_given_links
+from ris_gym.physics.stream import EpisodeStream
 
 INF = float("inf")
 

@@ -12,7 +12,8 @@ from conftest import CONTINUOUS, EXAMPLES, play, rms, save_v73
 import ris_gym
 from benchmarks.factory import cross_validate
 from ris_eval import evaluate, train
-from ris_gym.channels import SPLITS, EpisodeStream
+from ris_gym.physics.channel import SPLITS
+from ris_gym.physics.stream import EpisodeStream
 
 SAMPLE = EXAMPLES / "site" / "channels.npz"
 FACTORY = Path(__file__).parents[2] / "shared" / "data" / "factory" / "factory.mat"

@@ -13,9 +13,10 @@ from room_cases import OTHER_ROOM, episodes, plain_tiles
 
 import ris_gym
 from ris_gym import InputError, UnsupportedTask
-from ris_gym.channels import EpisodeStream, channel_model
-from ris_gym.costs.signals import tile_channels
 from ris_gym.differentiable import Simulator
+from ris_gym.families.registry import channel_model
+from ris_gym.families.room.signals import tile_channels
+from ris_gym.physics.stream import EpisodeStream
 
 ROOM = ris_gym.load_scenario("room")
 SCHEDULE = ris_gym.load_codebook(None, ROOM).ris[:32]

@@ -6,7 +6,7 @@ import pydantic
 import pytest
 
 import ris_gym
-from ris_gym.scenarios import SCENARIOS
+from ris_gym.families.catalog import SCENARIOS
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -12,8 +12,8 @@ from conftest import CONTINUOUS, DISCRETE, EXAMPLES, play, rms
 
 import ris_gym
 from ris_eval import evaluate
-from ris_gym.channels import reflection
-from ris_gym.scenarios import SCENARIOS
+from ris_gym.families.catalog import SCENARIOS
+from ris_gym.physics.hardware import reflection
 
 COURTYARD = EXAMPLES / "site" / "courtyard.toml"
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ris_gym
-from ris_gym.channels import SPLITS, EpisodeStream
-from ris_gym.randomness import EpisodeRandom, Tape
+from ris_gym.core.randomness import EpisodeRandom, Tape
+from ris_gym.physics.channel import SPLITS
+from ris_gym.physics.stream import EpisodeStream
 
 SISO = ris_gym.load_scenario("siso")
 

@@ -5,13 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
-from ris_gym.channels import EpisodeStream
-from ris_gym.codebooks import Codebook
-from ris_gym.envs.actions import CodewordActions
-from ris_gym.envs.schedule import Schedule
-from ris_gym.estimators.grid import grid_for
-from ris_gym.estimators.posterior import posterior_parts
-from ris_gym.scenarios import Scenario
+from ris_gym.codebooks.actions import CodewordActions
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.codebooks.schedule import Schedule
+from ris_gym.families.far_field.grid import grid_for
+from ris_gym.inference.posterior import posterior_parts
+from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import EpisodeStream
 
 WORK = 4e10
 """The search's budget, in grid cells × the multiplications of one cell's likelihood."""

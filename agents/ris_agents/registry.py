@@ -12,9 +12,9 @@ from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from ris_gym.agent import Agent
-from ris_gym.errors import InputError, one_of, unknown_name
-from ris_gym.extras import require
-from ris_gym.randomness import derive_key
+from ris_gym.core.errors import InputError, one_of, unknown_name
+from ris_gym.core.extras import require
+from ris_gym.core.randomness import derive_key
 
 AgentLike = str | os.PathLike[str] | Agent | type[Agent]
 ENTRY_POINT_GROUP = "ris_gym.agents"

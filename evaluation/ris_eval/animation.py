@@ -6,10 +6,10 @@ from pathlib import Path
 from ris_agents import AgentLike
 from ris_eval.player import make_player
 from ris_eval.tasks import Task
-from ris_gym.errors import InputError, UnsupportedTask
-from ris_gym.extras import require
-from ris_gym.playing import steps
-from ris_gym.storage import write_atomically
+from ris_gym.core.errors import InputError, UnsupportedTask
+from ris_gym.core.extras import require
+from ris_gym.core.storage import write_atomically
+from ris_gym.envs.playing import steps
 
 _FRAME_MS, _MOST_MS, _HOLD_MS = 900, 9000, 2500
 

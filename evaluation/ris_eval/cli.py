@@ -17,7 +17,7 @@ from ris_eval.commands import (
     train,
     verify,
 )
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 app = typer.Typer(
     help="A benchmark for locating a user with reconfigurable intelligent surfaces.",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ris_agents
 import ris_gym
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 _NOT_THE_USERS = (
     "<",

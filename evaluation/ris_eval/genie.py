@@ -3,10 +3,10 @@
 import numpy as np
 
 from ris_eval.result import Track
-from ris_gym.channels import EpisodeStream
-from ris_gym.channels.registry import far_field_model
-from ris_gym.estimators.posterior import posterior_given_links, prepare
-from ris_gym.scenarios import Scenario
+from ris_gym.families.registry import far_field_model
+from ris_gym.inference.posterior import posterior_given_links, prepare
+from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import EpisodeStream
 
 
 class Genie:

@@ -15,7 +15,7 @@ from ris_eval.result import Failure, Result
 from ris_eval.runner import evaluate
 from ris_eval.tasks import Task
 from ris_eval.text import printable
-from ris_gym.errors import InputError, UnsupportedTask
+from ris_gym.core.errors import InputError, UnsupportedTask
 
 DEFAULT_TASKS = ("siso", "room")
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ris_gym.errors import InputError
+from ris_eval.pilot_log import read_pilots
+from ris_gym.core.errors import InputError
+from ris_gym.core.randomness import EpisodeRandom, derive_key
 from ris_gym.estimators import Estimator, load_estimator, locate
-from ris_gym.estimators.diagnosis import diagnose
-from ris_gym.estimators.point import check_locatable, count_probes, fewest_probes
-from ris_gym.files.pilot_log import read_pilots
-from ris_gym.randomness import EpisodeRandom, derive_key
-from ris_gym.scenarios import ScenarioLike, load_scenario
+from ris_gym.families.loading import ScenarioLike, load_scenario
+from ris_gym.inference.diagnosis import diagnose
+from ris_gym.inference.point import check_locatable, count_probes, fewest_probes
 
 FORMAT_VERSION = 1
 POOR_FIT, TOO_FEW = "poor fit", "too few pilots"

@@ -9,7 +9,7 @@ from ris_eval.columns import COLUMNS, LEGEND, Cell, rows
 from ris_eval.ranking import Board
 from ris_eval.tables import print_table
 from ris_eval.text import plain_markdown, printable
-from ris_gym.storage import write_atomically
+from ris_gym.core.storage import write_atomically
 
 MARKDOWN, HTML = "LEADERBOARD.md", "leaderboard.html"
 

@@ -10,14 +10,15 @@ from ris_agents import AGENTS, AgentLike, load_agent
 from ris_eval.result import Track
 from ris_eval.tasks import Task
 from ris_gym.agent import Agent
-from ris_gym.codebooks import Codebook, load_codebook
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
+from ris_gym.envs.playing import play
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.envs.solver import NLoSSolverVectorEnv
-from ris_gym.errors import InputError, UnsupportedTask
 from ris_gym.estimators import Estimator, load_estimator
-from ris_gym.playing import play
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.scenario import Scenario
 from ris_gym.search import Optimiser
 
 UNQUANTISED_BITS = 8

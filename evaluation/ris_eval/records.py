@@ -11,12 +11,11 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from ris_eval.result import Failure, Origin, Request, Result, Track
-from ris_gym.errors import InputError
-from ris_gym.files.access import read_text, reading
-from ris_gym.scenarios import load_scenario
-from ris_gym.scenarios.base import Frozen, Number
-from ris_gym.storage import check_format_version, write_atomically
-from ris_gym.validation import validated
+from ris_gym.core.errors import InputError
+from ris_gym.core.files.access import read_text, reading
+from ris_gym.core.records import Frozen, Number, validated
+from ris_gym.core.storage import check_format_version, write_atomically
+from ris_gym.families.loading import load_scenario
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30

@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from ris_eval.genie import Genie
-from ris_gym.channels import EpisodeStream
-from ris_gym.errors import UnsupportedTask
+from ris_gym.core.errors import UnsupportedTask
 from ris_gym.estimators import load_estimator, locate
-from ris_gym.estimators.bound import position_error_bound
-from ris_gym.measurements import Measurements
-from ris_gym.scenarios import Scenario
+from ris_gym.inference.bound import position_error_bound
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import EpisodeStream
 
 
 class References:

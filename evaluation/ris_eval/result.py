@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from ris_eval.statistics import Interval, paired_difference, summarise
-from ris_gym.errors import InputError
-from ris_gym.scenarios import Scenario
-from ris_gym.scenarios.base import Frozen, Number
+from ris_gym.core.errors import InputError
+from ris_gym.core.records import Frozen, Number
+from ris_gym.physics.scenario import Scenario
 
 Track = Literal[
     "fixed schedule", "shared codebook", "own codebook", "codebook-free", "solver", "bound"

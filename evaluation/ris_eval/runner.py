@@ -16,13 +16,13 @@ from ris_eval.progress import progress_bar
 from ris_eval.references import References
 from ris_eval.result import Origin, Request, Result
 from ris_eval.tasks import Task, load_task
-from ris_gym.channels import SPLITS
-from ris_gym.codebooks import CodebookLike, load_codebook
-from ris_gym.envs.sensing import believed
-from ris_gym.errors import InputError, one_of, whole_number
+from ris_gym.codebooks.loading import CodebookLike, load_codebook
+from ris_gym.core.errors import InputError, one_of, whole_number
+from ris_gym.core.records import validated
+from ris_gym.envs.sensing_core import believed
 from ris_gym.estimators import Estimator
-from ris_gym.scenarios import ScenarioLike
-from ris_gym.validation import validated
+from ris_gym.families.loading import ScenarioLike
+from ris_gym.physics.channel import SPLITS
 
 MAX_EPISODES = 100_000_000
 _BATCH_COEFFICIENTS = 2**21

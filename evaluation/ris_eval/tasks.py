@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ris_gym.agent import Problem
-from ris_gym.codebooks import Codebook, load_codebook
-from ris_gym.envs.actions import CodewordActions
-from ris_gym.errors import one_of
-from ris_gym.scenarios import Scenario, ScenarioLike, load_scenario, scenario_with
+from ris_gym.codebooks.actions import CodewordActions
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.core.errors import one_of
+from ris_gym.families.loading import ScenarioLike, load_scenario, scenario_with
+from ris_gym.physics.scenario import Scenario
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from ris_agents.training.run import Budget, Run
 from ris_agents.training.trainer import Trainer
 from ris_eval.progress import progress_bar
 from ris_eval.tasks import Task, load_task
-from ris_gym.errors import InputError, one_of
-from ris_gym.extras import require
-from ris_gym.scenarios import ScenarioLike
+from ris_gym.core.errors import InputError, one_of
+from ris_gym.core.extras import require
+from ris_gym.families.loading import ScenarioLike
 
 
 def train(

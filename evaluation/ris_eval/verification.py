@@ -9,7 +9,7 @@ from ris_agents.registry import AGENTS, split_name
 from ris_eval.result import Origin, Result
 from ris_eval.runner import evaluate
 from ris_eval.tasks import TASKS, Task
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 RMSE_TOLERANCE = 2e-3
 EPISODE_TOLERANCE = 1e-2

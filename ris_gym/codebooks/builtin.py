@@ -10,12 +10,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from ris_gym.arrays import phasor
-from ris_gym.channels import channel_model
 from ris_gym.codebooks.codebook import Codebook, check_size
 from ris_gym.codebooks.hierarchy import tree_beams
-from ris_gym.errors import InputError
-from ris_gym.scenarios import Scenario
+from ris_gym.core.arrays import phasor
+from ris_gym.core.errors import InputError
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.scenario import Scenario
 
 BS_CODEWORDS = 16
 RANDOM_SEED = 20_250_324

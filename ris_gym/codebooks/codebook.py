@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ris_gym.arrays import numeric
-from ris_gym.errors import InputError
-from ris_gym.measurements import check_unit_modulus
-from ris_gym.scenarios import Scenario
-from ris_gym.storage import write_atomically
+from ris_gym.core.arrays import numeric
+from ris_gym.core.errors import InputError
+from ris_gym.core.storage import write_atomically
+from ris_gym.physics.measurements import check_unit_modulus
+from ris_gym.physics.scenario import Scenario
 
 FORMAT_VERSION = 1
 MAX_CODEWORDS = 2**20

@@ -6,9 +6,10 @@ and 2i + 3. Each split halves the longer side.
 
 import numpy as np
 
-from ris_gym.arrays import phasor
-from ris_gym.channels import channel_model
-from ris_gym.scenarios import Area, Scenario
+from ris_gym.core.arrays import phasor
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.area import Area
+from ris_gym.physics.scenario import Scenario
 
 _SHAPED_NODES = 62
 """Nodes past the first five levels are narrow, and get a plain beam at their centre."""

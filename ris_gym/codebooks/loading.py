@@ -7,11 +7,11 @@ import numpy as np
 
 from ris_gym.codebooks.builtin import CODEBOOKS, builtin_codebook
 from ris_gym.codebooks.codebook import FORMAT_VERSION, Codebook
-from ris_gym.errors import InputError, one_of, whole_number
-from ris_gym.files.access import reading
-from ris_gym.files.arrays import read_arrays
-from ris_gym.scenarios import ScenarioLike, load_scenario
-from ris_gym.storage import check_format_version
+from ris_gym.core.errors import InputError, one_of, whole_number
+from ris_gym.core.files.access import reading
+from ris_gym.core.files.arrays import read_arrays
+from ris_gym.core.storage import check_format_version
+from ris_gym.families.loading import ScenarioLike, load_scenario
 
 CodebookLike = str | os.PathLike[str] | Codebook
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ris_gym.envs.sensing import SensingCore
+from ris_gym.envs.sensing_core import SensingCore
 from ris_gym.envs.shells import BatchedEnv, SingleEnv, batch_of
 
 

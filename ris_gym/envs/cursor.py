@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ris_gym.channels import SPLITS, Channel, Episodes, EpisodeStream
-from ris_gym.errors import InputError, one_of, whole_number
-from ris_gym.randomness import EpisodeRandom
-from ris_gym.scenarios import Scenario
+from ris_gym.core.errors import InputError, one_of, whole_number
+from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.physics.channel import SPLITS
+from ris_gym.physics.measurement import Channel
+from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import Episodes, EpisodeStream
 
 
 class Cursor:

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ris_gym.channels import channel_model
-from ris_gym.channels.registry import far_field_model
-from ris_gym.envs.history import History
-from ris_gym.errors import one_of
-from ris_gym.measurements import Measurements
-from ris_gym.scenarios import Scenario
+from ris_gym.core.errors import one_of
+from ris_gym.families.registry import channel_model, far_field_model
+from ris_gym.physics.history import History
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 
 OBSERVATIONS = ("history", "pilot", "belief")
 _BELIEF_SIZE = 5
@@ -79,7 +78,7 @@ class Observer:
 
 def _belief(measurements: Measurements) -> np.ndarray:
     """The posterior's mean and standard deviations, in half-sides of the area, and correlation."""
-    from ris_gym.estimators.posterior import posterior_parts
+    from ris_gym.inference.posterior import posterior_parts
 
     area, rows = measurements.scenario.area, []
     for part in posterior_parts(measurements):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.scenario import Scenario
 
 REWARDS = ("terminal", "dense")
 

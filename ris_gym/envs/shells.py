@@ -9,13 +9,13 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ris_gym.codebooks import Codebook
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.errors import one_of, whole_number
+from ris_gym.core.extras import require
 from ris_gym.envs.cursor import Cursor
-from ris_gym.errors import one_of, whole_number
-from ris_gym.extras import require
-from ris_gym.measurements import Measurements
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 from ris_gym.rendering.scene import Scene
-from ris_gym.scenarios import Scenario
 
 
 class Core(Protocol):

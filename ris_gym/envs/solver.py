@@ -3,7 +3,7 @@
 from typing import Any
 
 from ris_gym.envs.shells import BatchedEnv, SingleEnv, batch_of
-from ris_gym.envs.solving import SolverCore
+from ris_gym.envs.solver_core import SolverCore
 
 
 class NLoSSolverEnv(SingleEnv):

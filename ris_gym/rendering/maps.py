@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ris_gym.channels import channel_model
-from ris_gym.channels.hardware import reflection
-from ris_gym.estimators.posterior import posterior
-from ris_gym.measurements import Measurements
-from ris_gym.scenarios import Area, Scenario
+from ris_gym.families.registry import channel_model
+from ris_gym.inference.posterior import posterior
+from ris_gym.physics.area import Area
+from ris_gym.physics.hardware import reflection
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 
 _CHUNK_COEFFICIENTS = 2**20
 _PIXELS, _MOST_COEFFICIENTS = 12_000, 2**24

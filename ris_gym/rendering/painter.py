@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from ris_gym.errors import UnsupportedTask
+from ris_gym.core.errors import UnsupportedTask
 from ris_gym.rendering.maps import posterior_map, radio_map
 from ris_gym.rendering.scene import Scene
 from ris_gym.rendering.site import draw_map, draw_site, mark

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_gym.measurements import Measurements
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 
 
 class Scene(NamedTuple):

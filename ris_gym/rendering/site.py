@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.scenario import Scenario
 
 _MARKERS: dict[str, dict[str, Any]] = {
     "BS": {"marker": "^", "color": "black"},

@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from ris_gym.costs import cost_type
-from ris_gym.scenarios import Scenario
+from ris_gym.inference.cost_registry import cost_type
+from ris_gym.physics.scenario import Scenario
 from ris_gym.search.genetic import Ga
 from ris_gym.search.optimiser import Optimiser, Positive
 from ris_gym.search.protocol import Ask, Draws, Search

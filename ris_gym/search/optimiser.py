@@ -6,14 +6,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, ValidationError
 
-from ris_gym.costs import cost_type
-from ris_gym.estimators.point import PointEstimator
-from ris_gym.measurements import Measurements
-from ris_gym.randomness import EpisodeRandom
-from ris_gym.scenarios import Scenario
-from ris_gym.scenarios.base import Count, Frozen, Number
+from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.core.records import Count, Frozen, Number, first_mistake
+from ris_gym.inference.cost_registry import cost_type
+from ris_gym.inference.point import PointEstimator
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 from ris_gym.search.protocol import Draws, Search, run
-from ris_gym.validation import first_mistake
 
 Size = Annotated[Count, Field(le=100_000)]
 Share = Annotated[Number, Field(ge=0, le=1)]

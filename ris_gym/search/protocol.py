@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_gym.costs import Cost
+from ris_gym.inference.cost import Cost
 
 
 class Ask(NamedTuple):

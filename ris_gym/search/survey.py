@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_gym.channels import EpisodeStream
-from ris_gym.codebooks import load_codebook
-from ris_gym.costs import cost_type
-from ris_gym.envs.schedule import FixedSchedule
-from ris_gym.scenarios import Scenario
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.codebooks.schedule import FixedSchedule
+from ris_gym.inference.cost_registry import cost_type
+from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import EpisodeStream
 from ris_gym.search.protocol import Draws, run
 from ris_gym.search.swarm import Pso
 

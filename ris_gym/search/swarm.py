@@ -5,8 +5,8 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from ris_gym.scenarios import Scenario
-from ris_gym.scenarios.base import Number
+from ris_gym.core.records import Number
+from ris_gym.physics.scenario import Scenario
 from ris_gym.search.optimiser import Optimiser, Share, Size, rounds_within
 from ris_gym.search.protocol import Ask, Best, Draws, Search
 

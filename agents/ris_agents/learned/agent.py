@@ -9,9 +9,9 @@ from ris_agents.learned.checkpoint import load_checkpoint
 from ris_agents.learned.policy import Choice
 from ris_agents.training.agent import TrainedAgent
 from ris_gym.agent import Step
-from ris_gym.codebooks import Codebook
-from ris_gym.measurements import Measurements
-from ris_gym.randomness import EpisodeRandom
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.physics.measurements import Measurements
 
 
 class LearnedAgent(TrainedAgent):

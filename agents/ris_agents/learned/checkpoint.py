@@ -9,8 +9,8 @@ from ris_agents.learned.policy import Policy
 from ris_agents.learned.recipe import Recipe
 from ris_agents.training.header import CHECKPOINT, Header, Provenance, checked, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
-from ris_gym.arrays import phasor
-from ris_gym.errors import InputError
+from ris_gym.core.arrays import phasor
+from ris_gym.core.errors import InputError
 
 _PHASE_STEP = math.pi / 2**15
 

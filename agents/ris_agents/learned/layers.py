@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from ris_agents.learned.recipe import Recipe
-from ris_gym.channels import channel_model
-from ris_gym.scenarios import Scenario
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.scenario import Scenario
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
 

@@ -18,9 +18,9 @@ from ris_agents.learned.layers import (
     unit_modulus,
 )
 from ris_agents.learned.recipe import Recipe
-from ris_gym.arrays import phasor
-from ris_gym.channels import channel_model
-from ris_gym.scenarios import Scenario
+from ris_gym.core.arrays import phasor
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.scenario import Scenario
 
 
 class State(NamedTuple):

@@ -12,7 +12,7 @@ from ris_agents.learned.quantiser import Quantised, Quantiser
 from ris_agents.learned.recipe import Recipe
 from ris_gym.codebooks.codebook import check_size
 from ris_gym.differentiable import Batch
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.scenario import Scenario
 
 
 class Choice(NamedTuple):

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ris_gym.codebooks.codebook import MAX_CODEWORDS
-from ris_gym.errors import one_of
-from ris_gym.scenarios.base import Count, Frozen, Number
-from ris_gym.validation import validated
+from ris_gym.core.errors import one_of
+from ris_gym.core.records import Count, Frozen, Number, validated
 
 PAPER_EPISODES = 2_048_000
 

@@ -14,7 +14,7 @@ from ris_agents.training.hardware import matrix_precision
 from ris_agents.training.header import Provenance
 from ris_agents.training.trainer import Trainer, Validation
 from ris_gym.differentiable import Batch, Simulator
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.scenario import Scenario
 
 SAMPLES_PER_CODEWORD = 16
 _BATCH_COEFFICIENTS = 2**19

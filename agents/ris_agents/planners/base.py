@@ -5,10 +5,10 @@ from abc import abstractmethod
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
-from ris_gym.channels.registry import far_field_model
-from ris_gym.errors import whole_number
-from ris_gym.estimators.posterior import posterior_parts, prepare
-from ris_gym.measurements import Measurements
+from ris_gym.core.errors import whole_number
+from ris_gym.families.registry import far_field_model
+from ris_gym.inference.posterior import posterior_parts, prepare
+from ris_gym.physics.measurements import Measurements
 
 _CHUNK_ENTRIES = 2**19
 _OPENING_SAMPLES = 1024

@@ -7,9 +7,9 @@ import numpy as np
 from ris_agents.planners.base import Planner
 from ris_agents.planners.forecast import Forecast, Past, Probes
 from ris_gym.agent import Problem
-from ris_gym.arrays import phasor
-from ris_gym.errors import whole_number
-from ris_gym.measurements import Measurements
+from ris_gym.core.arrays import phasor
+from ris_gym.core.errors import whole_number
+from ris_gym.physics.measurements import Measurements
 
 _CANDIDATES_AT_ONCE = 512
 """Each such block of a codebook has its own shortlist."""

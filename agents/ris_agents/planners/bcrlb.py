@@ -10,12 +10,12 @@ from ris_agents.learned.quantiser import Quantiser
 from ris_agents.planners.base import Planner
 from ris_agents.planners.information import Information
 from ris_gym.agent import Problem
-from ris_gym.arrays import phasor
-from ris_gym.codebooks import Codebook
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.arrays import phasor
+from ris_gym.core.errors import InputError, whole_number
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv
-from ris_gym.errors import InputError, whole_number
-from ris_gym.measurements import Measurements
-from ris_gym.playing import play
+from ris_gym.envs.playing import play
+from ris_gym.physics.measurements import Measurements
 
 RATE = 0.5
 """Adam's first step, in radians. It falls linearly."""

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from ris_gym.arrays import Array, phasor
-from ris_gym.channels.far_field import FarFieldModel
-from ris_gym.channels.hardware import reflection
-from ris_gym.measurements import Measurements
+from ris_gym.core.arrays import Array, phasor
+from ris_gym.families.far_field.channel import FarFieldModel
+from ris_gym.physics.hardware import reflection
+from ris_gym.physics.measurements import Measurements
 
 
 class Past(NamedTuple):

@@ -4,10 +4,10 @@ import numpy as np
 
 from ris_agents.planners.base import Planner
 from ris_gym.agent import Problem
-from ris_gym.codebooks import load_codebook
 from ris_gym.codebooks.hierarchy import tree_regions
-from ris_gym.errors import UnsupportedTask
-from ris_gym.measurements import Measurements
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.core.errors import UnsupportedTask
+from ris_gym.physics.measurements import Measurements
 
 NODES = 126
 SHARE = 0.6

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ris_agents.planners.forecast import Forecast, Past, Probes
-from ris_gym.arrays import Array
-from ris_gym.channels.far_field import FarFieldModel
-from ris_gym.measurements import Measurements
+from ris_gym.core.arrays import Array
+from ris_gym.families.far_field.channel import FarFieldModel
+from ris_gym.physics.measurements import Measurements
 
 _STEP_M = 1e-5
 

@@ -24,10 +24,10 @@ from ris_agents.sb3.aiming import Aiming
 from ris_agents.training.agent import codebook_digest
 from ris_agents.training.hardware import one_thread
 from ris_gym.agent import Agent, Problem, Step
+from ris_gym.core.errors import InputError, UnsupportedTask
+from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.envs.observations import OBSERVATIONS
-from ris_gym.envs.sensing import SensingCore
-from ris_gym.errors import InputError, UnsupportedTask
-from ris_gym.randomness import EpisodeRandom
+from ris_gym.envs.sensing_core import SensingCore
 
 
 class SB3Agent(Agent):

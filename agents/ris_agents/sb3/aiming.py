@@ -5,8 +5,8 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from ris_gym.channels import channel_model
-from ris_gym.scenarios import Scenario
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.scenario import Scenario
 
 _REACH = 1.5
 """Beams may be aimed this many half-sides from the centre: a beam's flank tells the most."""

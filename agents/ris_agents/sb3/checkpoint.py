@@ -14,7 +14,7 @@ from ris_agents.training.header import CHECKPOINT, checked
 from ris_agents.training.tensor_files import read_tensors
 from ris_gym.agent import Problem, Step
 from ris_gym.codebooks.codebook import Codebook, check_size
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 
 class SB3Checkpoint(TrainedAgent):

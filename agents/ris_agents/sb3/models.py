@@ -11,11 +11,11 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from ris_agents.sb3.aiming import Aiming
 from ris_agents.sb3.recipe import SB3Recipe
 from ris_agents.sb3.vec_env import SB3VecEnv
+from ris_gym.core.errors import InputError
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.envs.solver import NLoSSolverVectorEnv
-from ris_gym.errors import InputError
-from ris_gym.scenarios import Scenario
+from ris_gym.physics.scenario import Scenario
 
 _REPLAY_ENTRIES = 2**26
 

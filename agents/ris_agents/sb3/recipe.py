@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ris_agents.learned.recipe import Depth, Rate, Seed, Share, Width
-from ris_gym.scenarios.base import Count, Frozen, Number
-from ris_gym.validation import validated
+from ris_gym.core.records import Count, Frozen, Number, validated
 
 
 class SB3Recipe(Frozen):

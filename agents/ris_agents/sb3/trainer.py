@@ -15,9 +15,9 @@ from ris_agents.training.agent import codebook_digest
 from ris_agents.training.header import CHECKPOINT, Header, Provenance
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer, Validation
-from ris_gym.playing import play
-from ris_gym.randomness import derive_key
-from ris_gym.scenarios import Scenario
+from ris_gym.core.randomness import derive_key
+from ris_gym.envs.playing import play
+from ris_gym.physics.scenario import Scenario
 
 
 class SB3Trainer(Trainer):

@@ -10,8 +10,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from ris_gym.core.errors import InputError, one_of
 from ris_gym.envs.shells import BatchedEnv
-from ris_gym.errors import InputError, one_of
 
 
 class SB3VecEnv(VecEnv):

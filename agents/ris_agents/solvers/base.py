@@ -5,8 +5,8 @@ from abc import abstractmethod
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
-from ris_gym.envs.solving import to_action
-from ris_gym.errors import UnsupportedTask
+from ris_gym.core.errors import UnsupportedTask
+from ris_gym.envs.solver_core import to_action
 
 
 class SolverAgent(Agent):

@@ -10,8 +10,8 @@ import numpy as np
 
 from ris_agents.solvers.base import SolverAgent
 from ris_gym.agent import Step
-from ris_gym.arrays import numeric
-from ris_gym.errors import InputError
+from ris_gym.core.arrays import numeric
+from ris_gym.core.errors import InputError
 
 
 class CallbackAgent(SolverAgent):

@@ -10,9 +10,9 @@ import numpy as np
 
 from ris_agents.training.header import Header, describe_checkpoint
 from ris_gym.agent import Agent, Problem
-from ris_gym.codebooks import Codebook
-from ris_gym.errors import UnsupportedTask
-from ris_gym.scenarios import Scenario
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.errors import UnsupportedTask
+from ris_gym.physics.scenario import Scenario
 
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
 _TRANSFER_HINT = "To run it all the same, give evaluate --transfer (transfer=True). "

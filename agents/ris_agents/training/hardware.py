@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 
 def choose_device(name: str) -> torch.device:

@@ -4,10 +4,10 @@ import os
 from typing import Any
 
 from ris_agents.training.tensor_files import read_header
-from ris_gym.files.access import reading
-from ris_gym.scenarios import Scenario, load_scenario
-from ris_gym.scenarios.base import Count, Frozen
-from ris_gym.validation import Model, validated
+from ris_gym.core.files.access import reading
+from ris_gym.core.records import Count, Frozen, Model, validated
+from ris_gym.families.loading import load_scenario
+from ris_gym.physics.scenario import Scenario
 
 CHECKPOINT = "checkpoint"
 """The kind of tensor file that holds a trained agent."""

@@ -12,8 +12,8 @@ from ris_agents.training.hardware import describe_hardware
 from ris_agents.training.header import CHECKPOINT, Provenance, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer
-from ris_gym.errors import InputError, whole_number
-from ris_gym.scenarios import load_scenario
+from ris_gym.core.errors import InputError, whole_number
+from ris_gym.families.loading import load_scenario
 
 SAVE_EVERY_SECONDS = 10.0
 VALIDATIONS = 20

@@ -10,9 +10,9 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from ris_gym.errors import InputError
-from ris_gym.files.access import reading
-from ris_gym.storage import check_format_version, write_atomically
+from ris_gym.core.errors import InputError
+from ris_gym.core.files.access import reading
+from ris_gym.core.storage import check_format_version, write_atomically
 
 FORMAT_VERSION = 1
 _KEY = "ris-gym"

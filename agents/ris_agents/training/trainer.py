@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from ris_agents.training.header import Provenance
-from ris_gym.scenarios import Scenario
-from ris_gym.scenarios.base import Frozen
+from ris_gym.core.records import Frozen
+from ris_gym.physics.scenario import Scenario
 
 
 class Validation(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ris_eval.commands import options
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 
 def run(
@@ -19,7 +19,8 @@ def run(
     """Save an agent's own codebook, for any other agent to use."""
     from ris_agents import load_agent
     from ris_eval.failures import agent_errors
-    from ris_gym.codebooks import Codebook, load_codebook
+    from ris_gym.codebooks.codebook import Codebook
+    from ris_gym.codebooks.loading import load_codebook
 
     chosen = options.chosen_task(task, scenario, fields)
     with agent_errors(agent):

@@ -14,7 +14,7 @@ def run(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace figures in --out.")] = False,
 ) -> None:
     """Draw the papers' figures and ours, as PNG and PDF."""
-    from ris_gym.extras import require
+    from ris_gym.core.extras import require
 
     require("plots", "ris-gym figures")
     from ris_eval.figures.catalog import write_figures

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from ris_eval.commands import options
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 
 def run(

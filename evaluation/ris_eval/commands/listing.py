@@ -6,9 +6,9 @@ def run() -> None:
     from ris_agents.registry import AGENTS, plugin_names
     from ris_eval.tables import print_table
     from ris_eval.tasks import TASKS
-    from ris_gym.codebooks import CODEBOOKS
+    from ris_gym.codebooks.builtin import CODEBOOKS
     from ris_gym.estimators import ESTIMATORS
-    from ris_gym.scenarios import SCENARIOS
+    from ris_gym.families.catalog import SCENARIOS
 
     scenarios = [
         [name, *map(str, (s.antennas, s.surface_count, s.elements, s.pilots)), f"{s.power_dbm:g}"]

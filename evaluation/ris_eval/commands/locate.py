@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ris_eval.commands import options
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 HEADER = ("fix", "x_m", "y_m", "uncertainty_m", "misfit", "flag")
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 if TYPE_CHECKING:
     from ris_eval.tasks import Task

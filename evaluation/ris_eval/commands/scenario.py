@@ -13,7 +13,7 @@ def run(
 ) -> None:
     """Print a scenario as a commented TOML file, to edit into your own site."""
     from ris_eval.tasks import TASKS
-    from ris_gym.scenarios.toml_files import to_toml
+    from ris_gym.core.files.toml import to_toml
 
     task, scenario = (name, None) if name in TASKS else (None, name)
     print(to_toml(options.chosen_task(task, scenario, fields).scenario), end="")

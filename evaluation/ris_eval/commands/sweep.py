@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 
 def run(

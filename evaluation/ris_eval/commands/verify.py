@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ris_gym.errors import InputError
+from ris_gym.core.errors import InputError
 
 
 def run(

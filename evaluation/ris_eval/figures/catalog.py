@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from ris_eval.figures import radio_maps, room
 from ris_eval.figures.curves import curves
 from ris_eval.figures.sources import PACKAGED, Sources, find_table
-from ris_gym.errors import InputError
-from ris_gym.storage import write_atomically
+from ris_gym.core.errors import InputError
+from ris_gym.core.storage import write_atomically
 
 
 def _curves(sweep: str, key: str, label: str, title: str) -> Callable[[Sources], Figure]:

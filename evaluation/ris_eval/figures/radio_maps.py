@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from ris_agents.learned.agent import LearnedAgent
 from ris_eval.player import make_player
 from ris_eval.tasks import TASKS
-from ris_gym.measurements import Measurements
-from ris_gym.playing import steps
+from ris_gym.envs.playing import steps
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 from ris_gym.rendering.maps import radio_map
 from ris_gym.rendering.site import draw_map, mark
-from ris_gym.scenarios import Scenario
 
 USER = np.array([-14.0, 56.0])
 _RANGE_DB = 30

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ris_gym.errors import InputError
-from ris_gym.files.access import read_text, reading
+from ris_gym.core.errors import InputError
+from ris_gym.core.files.access import read_text, reading
 
 PACKAGED = Path(__file__).with_name("data")
 _MAX_BYTES = 2**28

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from ris_gym.errors import InputError
-from ris_gym.extras import require
+from ris_gym.core.errors import InputError
+from ris_gym.core.extras import require
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

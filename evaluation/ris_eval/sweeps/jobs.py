@@ -15,8 +15,8 @@ from ris_eval.failures import describe_failure
 from ris_eval.result import Failure, Result
 from ris_eval.runner import evaluate
 from ris_eval.sweeps.plan import Point
-from ris_gym.codebooks import load_codebook
-from ris_gym.errors import UnsupportedTask
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.core.errors import UnsupportedTask
 
 
 def run_group(points: Sequence[Point], work: Path) -> dict[str, Result | Failure]:

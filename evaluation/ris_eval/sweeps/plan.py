@@ -14,14 +14,13 @@ from pydantic import BeforeValidator, Field
 
 from ris_agents.registry import AGENTS, SB3_AGENTS, TRAINABLE_AGENTS, check_name, split_name
 from ris_eval.tasks import Task, task_with
-from ris_gym.codebooks import CODEBOOKS
-from ris_gym.errors import InputError, one_of
+from ris_gym.codebooks.builtin import CODEBOOKS
+from ris_gym.core.errors import InputError, one_of
+from ris_gym.core.files.access import reading
+from ris_gym.core.files.toml import read_toml
+from ris_gym.core.records import Count, Frozen, validated
 from ris_gym.estimators import ESTIMATORS
-from ris_gym.files.access import reading
-from ris_gym.scenarios.base import Count, Frozen
-from ris_gym.scenarios.loading import FAMILIES
-from ris_gym.scenarios.toml_files import read_toml
-from ris_gym.validation import validated
+from ris_gym.families.loading import FAMILIES
 
 MAX_POINTS = 100_000
 

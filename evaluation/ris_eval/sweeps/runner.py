@@ -14,8 +14,8 @@ from ris_eval.sweeps.backends import on_cluster, on_cores
 from ris_eval.sweeps.jobs import run_group
 from ris_eval.sweeps.plan import Point, read_sweep
 from ris_eval.sweeps.tidy import errors_csv, summary_csv
-from ris_gym.errors import InputError, whole_number
-from ris_gym.storage import write_atomically
+from ris_gym.core.errors import InputError, whole_number
+from ris_gym.core.storage import write_atomically
 
 
 class Swept(NamedTuple):

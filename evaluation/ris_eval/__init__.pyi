@@ -1,0 +1,10 @@
+from .locating import locate_file as locate_file
+from .records import load_result as load_result
+from .records import save_result as save_result
+from .result import Result as Result
+from .runner import evaluate as evaluate
+from .sweeps.runner import sweep as sweep
+from .tasks import TASKS as TASKS
+from .tasks import Task as Task
+from .tasks import load_task as load_task
+from .training import train as train

@@ -1,0 +1,15 @@
+from .agent import Agent as Agent
+from .agent import Problem as Problem
+from .agent import Step as Step
+from .codebooks.codebook import Codebook as Codebook
+from .codebooks.loading import load_codebook as load_codebook
+from .core.errors import InputError as InputError
+from .core.errors import UnsupportedTask as UnsupportedTask
+from .core.randomness import EpisodeRandom as EpisodeRandom
+from .estimators import estimate as estimate
+from .families.loading import load_scenario as load_scenario
+from .inference.bound import position_error_bound as position_error_bound
+from .inference.posterior import Posterior as Posterior
+from .inference.posterior import posterior as posterior
+from .physics.measurements import Measurements as Measurements
+from .physics.scenario import Scenario as Scenario

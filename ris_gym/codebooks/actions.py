@@ -1,0 +1,91 @@
+"""Actions: checking one, and turning it into the coefficients that the hardware sets."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.arrays import numeric, phasor
+from ris_gym.core.errors import InputError
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.hardware import round_phases
+from ris_gym.physics.scenario import Scenario
+
+Probe = tuple[np.ndarray, np.ndarray | None, np.ndarray]
+"""RIS coefficients (..., K·N), BS weights (..., M) or None, and the action as it is observed."""
+
+
+class CodewordActions:
+    """Indices: the BS codeword if there are several antennas, then one codeword for each surface.
+
+    An index is observed as its binary digits, each ±1, which stays short for any codebook.
+    """
+
+    def __init__(self, scenario: Scenario, codebook: Codebook, batch: tuple[int, ...]) -> None:
+        precision = channel_model(scenario).precision
+        self._ris = round_phases(scenario, codebook.ris).astype(precision, copy=False)
+        self._bs = None if codebook.bs is None else codebook.bs.astype(precision)
+        sizes = [len(self._ris)] * scenario.surface_count
+        self._sizes = sizes if self._bs is None else [len(self._bs), *sizes]
+        self.space = spaces.MultiDiscrete(self._sizes)
+        self._batch, self._shape = batch, (*batch, len(self._sizes))
+        places = np.arange(max(1, (max(self._sizes) - 1).bit_length()))[::-1]
+        digits = np.arange(max(self._sizes))[:, None] >> places & 1
+        self._digits = (2 * digits - 1).astype(np.float32)
+        self.observed_size = len(self._sizes) * len(places)
+
+    def decode(self, action: Any) -> Probe:
+        indices = action if type(action) is np.ndarray else numeric("the action", action)
+        if indices.shape != self._shape or indices.dtype.kind not in "iu":
+            raise self._refusal(f"{indices.dtype} of shape {indices.shape}")
+        if self._shape == (1,):  # plain indexing is several times faster than `take`
+            index = indices.item()
+            if 0 <= index < self._sizes[0]:
+                return self._ris[index], None, self._digits[index]
+        outside = (indices < 0) | (indices >= self.space.nvec)
+        if outside.any():
+            raise self._refusal(f"{indices[outside.any(axis=-1)][0].tolist()}")
+        indices = indices.astype(np.intp, copy=False)
+        observed = self._digits.take(indices, axis=0).reshape(*self._batch, -1)
+        bs = None if self._bs is None else self._bs.take(indices[..., 0], axis=0)
+        ris = self._ris.take(indices if bs is None else indices[..., 1:], axis=0)
+        return ris.reshape(*self._batch, -1), bs, observed
+
+    def _refusal(self, got: str) -> InputError:
+        ranges = ", ".join(f"0 to {size - 1}" for size in self._sizes)
+        return InputError(
+            f"Expected an action of integers with shape {self._shape}, "
+            f"in the range ({ranges}), got {got}."
+        )
+
+
+class PhaseActions:
+    """Phases over π: the BS's if there are several antennas, then each surface's.
+
+    They are observed wrapped into [−1, 1].
+    """
+
+    def __init__(self, scenario: Scenario, batch: tuple[int, ...]) -> None:
+        self._scenario = scenario
+        self._bs_size = scenario.antennas if scenario.antennas > 1 else 0
+        self.observed_size = self._bs_size + scenario.surface_count * scenario.elements
+        self.space = spaces.Box(-1, 1, (self.observed_size,), np.float32)
+        self._shape = (*batch, self.observed_size)
+        self._real = np.finfo(channel_model(scenario).precision).dtype
+
+    def decode(self, action: Any) -> Probe:
+        phases = numeric("the action", action)
+        if phases.shape != self._shape or phases.dtype.kind == "c":
+            raise InputError(
+                f"Expected an action of real phases over π with shape {self._shape}, "
+                f"got {phases.dtype} of shape {phases.shape}."
+            )
+        largest = np.abs(phases).max()
+        if not largest <= 1:
+            if not np.isfinite(largest):
+                raise InputError("Expected an action of finite phases over π, got NaN or infinity.")
+            phases = phases - 2 * np.rint(phases / 2)
+        coefficients = phasor(np.multiply(phases, np.pi, dtype=self._real))
+        ris = round_phases(self._scenario, coefficients[..., self._bs_size :])
+        return ris, coefficients[..., : self._bs_size] if self._bs_size else None, phases

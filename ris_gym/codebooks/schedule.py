@@ -1,0 +1,38 @@
+"""Non-adaptive schedules of codewords."""
+
+import numpy as np
+
+from ris_gym.codebooks.actions import CodewordActions
+from ris_gym.codebooks.codebook import Codebook
+from ris_gym.physics.history import History
+from ris_gym.physics.measurement import Channel, measure
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
+
+
+class Schedule:
+    """The same actions in every episode."""
+
+    def __init__(self, scenario: Scenario, decoder: CodewordActions, actions: np.ndarray) -> None:
+        self._scenario, self.actions = scenario, actions
+        """(T, action size)."""
+        self._probes = [decoder.decode(action)[:2] for action in self.actions]
+        self.ris = np.array([ris for ris, _ in self._probes])
+        """The coefficients that the surfaces set, (T, K·N)."""
+
+    def play(self, channel: Channel) -> Measurements:
+        """What a sensing environment would measure in these episodes."""
+        history = History(self._scenario, channel.noise.size // self._scenario.pilots)
+        for t, (ris, bs) in enumerate(self._probes):
+            history.steps.append((ris, bs, measure(self._scenario, channel, t, ris, bs)))
+        return history.measurements()
+
+
+class FixedSchedule(Schedule):
+    """Pilot t takes codeword t, everywhere. A codebook that runs out starts again."""
+
+    def __init__(self, scenario: Scenario, codebook: Codebook) -> None:
+        decoder = CodewordActions(scenario, codebook, ())
+        super().__init__(
+            scenario, decoder, np.arange(scenario.pilots)[:, None] % decoder.space.nvec
+        )

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of radios: errors, arrays, random tapes, records and files."""

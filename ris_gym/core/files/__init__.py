@@ -1,0 +1,1 @@
+"""Reading the files that users bring: named arrays, tables, TOML, and their orientation."""

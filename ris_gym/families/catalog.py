@@ -1,0 +1,72 @@
+"""The built-in scenarios."""
+
+import math
+
+from ris_gym.families.far_field.scenario import BaseStation, FarFieldScenario, PathLoss, Surface
+from ris_gym.families.room.scenario import RoomScenario, Wall
+from ris_gym.physics.area import Area
+from ris_gym.physics.scenario import Scenario
+
+_ONE_RADIAN = 1 / (2 * math.pi)
+"""The spacing, in wavelengths, at which the phase step between neighbours is 1."""
+
+
+def _far_field(
+    name: str,
+    surfaces_y: tuple[float, ...],
+    antennas: int = 1,
+    columns: int = 8,
+    spacing: float = _ONE_RADIAN,
+    power_dbm: float = 25.0,
+) -> FarFieldScenario:
+    return FarFieldScenario(
+        name=name,
+        area=Area(x=(-35, -5), y=(5, 75), z=-20),
+        pilots=6,
+        power_dbm=power_dbm,
+        noise_dbm=-100,
+        rician_factor=10,
+        bs=BaseStation(antennas=antennas, spacing_wavelengths=spacing),
+        surfaces=tuple(
+            Surface(
+                position=(-40, y, 0),
+                columns=columns,
+                rows=64 // columns,
+                spacing_wavelengths=spacing,
+            )
+            for y in surfaces_y
+        ),
+        direct_loss=PathLoss(at_1m_db=32.6, per_decade_db=36.7),
+        reflected_loss=PathLoss(at_1m_db=30, per_decade_db=22),
+    )
+
+
+def _room(name: str, rician_factor: float) -> RoomScenario:
+    return RoomScenario(
+        name=name,
+        area=Area(x=(-4, 4), y=(1, 10), z=1),
+        pilots=32,
+        power_dbm=20,
+        noise_dbm=-174 + 10 * math.log10(120e3) + 3,
+        rician_factor=rician_factor,
+        frequency_hz=3.5e9,
+        bs_position=(0, 5),
+        walls=(
+            Wall(first_tile=(-4.9, 0), axis_deg=0, tiles=50, pitch_m=0.2),
+            Wall(first_tile=(5, 0.1), axis_deg=90, tiles=50, pitch_m=0.2),
+        ),
+    )
+
+
+SCENARIOS: dict[str, Scenario] = {
+    scenario.name: scenario
+    for scenario in (
+        _far_field("siso", (40,)),
+        _far_field("siso-halfwave", (40,), columns=16, spacing=0.5, power_dbm=15),
+        _far_field("miso-1ris", (40,), antennas=8),
+        _far_field("miso-2ris", (20, 60), antennas=8),
+        _far_field("miso-3ris", (20, 40, 60), antennas=8),
+        _room("room", math.inf),
+        _room("room-multipath", 10),
+    )
+}

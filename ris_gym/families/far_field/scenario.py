@@ -1,0 +1,95 @@
+"""Far-field scenarios: small surfaces, Rician links and an optional BS array."""
+
+import math
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ris_gym.core.records import Count, Frozen, Number
+from ris_gym.physics.area import Point
+from ris_gym.physics.scenario import Scenario
+
+CLEARANCE_M = 1.0
+"""The path-loss laws are referred to 1 m, and do not hold nearer than that."""
+
+Spacing = Annotated[Number, Field(gt=0, le=10)]
+
+
+class PathLoss(Frozen):
+    """A loss of power, in dB, of `at_1m_db + per_decade_db · log10(distance)`."""
+
+    at_1m_db: Annotated[Number, Field(ge=0, le=200)]
+    per_decade_db: Annotated[Number, Field(ge=0, le=100)]
+    """Ten times the path-loss exponent."""
+
+
+class BaseStation(Frozen):
+    """A horizontal line of antennas."""
+
+    position: Point = (0.0, 0.0, 0.0)
+    """x, y and z, in metres."""
+    antennas: Annotated[Count, Field(le=1024)] = 1
+    spacing_wavelengths: Spacing = 0.5
+    axis_deg: Number = 0.0
+    """The direction of the line of antennas, from +x towards +y."""
+
+
+class Surface(Frozen):
+    """A RIS. Element n sits in column `n mod columns` and row `n div columns`."""
+
+    position: Point
+    """x, y and z, in metres."""
+    columns: Count = 8
+    rows: Count = 8
+    spacing_wavelengths: Spacing = 0.5
+    axis_deg: Number = 90.0
+    """The direction in which the columns advance, from +x towards +y."""
+    tilt_deg: Number = 0.0
+    """At 0 the rows stack upwards. At 90 they lie flat, towards axis_deg − 90."""
+
+
+class FarFieldScenario(Scenario):
+    """The setting of Zhang and Yu (arXiv:2503.19046)."""
+
+    default_codebook: ClassVar[str] = "beams"
+    default_estimator: ClassVar[str] = "posterior"
+
+    family: Literal["far-field"] = "far-field"
+    bs: BaseStation = Field(default_factory=BaseStation)
+    """The base station."""
+    surfaces: Annotated[tuple[Surface, ...], Field(min_length=1, max_length=32)]
+    """One table for each surface. They share a codebook, and so their rows and columns."""
+    direct_loss: PathLoss
+    """Of the path between the BS and the user. The carrier frequency enters through at_1m_db."""
+    reflected_loss: PathLoss
+    """Of each of the two hops of a reflected path."""
+
+    @property
+    def antennas(self) -> int:
+        return self.bs.antennas
+
+    @property
+    def surface_count(self) -> int:
+        return len(self.surfaces)
+
+    @property
+    def surface_shape(self) -> tuple[int, int]:
+        return self.surfaces[0].rows, self.surfaces[0].columns
+
+    def landmarks(self) -> dict[str, np.ndarray]:
+        surfaces = [each.position[:2] for each in self.surfaces]
+        return {"BS": np.array([self.bs.position[:2]]), "RIS": np.array(surfaces)}
+
+    @model_validator(mode="after")
+    def _is_a_site(self) -> Self:
+        if self.area.distance_m(self.bs.position) < CLEARANCE_M:
+            raise ValueError(f"area comes within {CLEARANCE_M:g} m of bs")
+        for index, surface in enumerate(self.surfaces):
+            if (surface.rows, surface.columns) != self.surface_shape:
+                raise ValueError("surfaces share a codebook, so all need the same rows and columns")
+            if self.area.distance_m(surface.position) < CLEARANCE_M:
+                raise ValueError(f"area comes within {CLEARANCE_M:g} m of surfaces.{index}")
+            if math.dist(surface.position, self.bs.position) < CLEARANCE_M:
+                raise ValueError(f"surfaces.{index} is within {CLEARANCE_M:g} m of bs")
+        return self

@@ -1,0 +1,83 @@
+"""Turning a name, a file, a mapping or a scenario, plus changed fields, into a scenario."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ris_gym.core.errors import InputError, one_of
+from ris_gym.core.files.access import reading
+from ris_gym.core.files.arrays import ARRAY_SUFFIXES
+from ris_gym.core.files.table import TABLE_SUFFIXES
+from ris_gym.core.files.toml import read_toml
+from ris_gym.core.records import validated
+from ris_gym.families.catalog import SCENARIOS
+from ris_gym.families.far_field.scenario import FarFieldScenario
+from ris_gym.families.recorded.scenario import RecordedScenario, recorded_fields
+from ris_gym.families.room.scenario import RoomScenario
+from ris_gym.physics.scenario import Scenario
+
+ScenarioLike = str | os.PathLike[str] | Scenario | Mapping[str, Any]
+
+FAMILIES: dict[str, type[Scenario]] = {
+    "far-field": FarFieldScenario,
+    "room": RoomScenario,
+    "recorded": RecordedScenario,
+}
+
+
+def load_scenario(name_or_path: ScenarioLike = "siso", **fields: Any) -> Scenario:
+    """An immutable, validated scenario, with `fields` changed.
+
+    The source is a built-in name, a TOML file, a file of recorded channels, a scenario or its
+    `model_dump()`. A mapping changes only its own keys: `bs={"antennas": 4}` keeps the BS in place.
+    """
+    return scenario_with(name_or_path, fields)
+
+
+def scenario_with(
+    source: ScenarioLike, fields: Mapping[str, Any], options: Iterable[str] = ()
+) -> Scenario:
+    """`load_scenario` for a caller with `options` of its own, which a wrong name may have meant."""
+    scenario, options = _resolved(source, fields.get("layout")), list(options)
+    for name in fields if options else ():
+        one_of("option", name, [*options, *type(scenario).model_fields])
+    return _built(_merged(scenario.model_dump(), fields)) if fields else scenario
+
+
+def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
+    if isinstance(source, Scenario):
+        return source
+    if isinstance(source, Mapping):
+        return _built(source)
+    if not isinstance(source, os.PathLike) and not (
+        isinstance(source, str) and Path(source).suffix
+    ):
+        return SCENARIOS[one_of("scenario", source, SCENARIOS)]
+    with reading(source) as file:
+        if file.suffix.lower() in (*ARRAY_SUFFIXES, *TABLE_SUFFIXES):
+            return _built(recorded_fields(file, layout))
+        if file.suffix.lower() != ".toml":
+            raise InputError("Expected a scenario file that ends in .toml, .npz, .mat or .csv.")
+        fields = {"name": file.stem} | read_toml(file)
+        if "extends" in fields:
+            base = SCENARIOS[
+                one_of("built-in scenario to extend", fields.pop("extends"), SCENARIOS)
+            ]
+            fields = _merged(base.model_dump(), fields)
+        elif "family" not in fields:
+            raise InputError('Expected a key `extends`, as in extends = "siso", or else `family`.')
+        return _built(fields)
+
+
+def _built(fields: Mapping[str, Any]) -> Scenario:
+    family = FAMILIES[one_of("scenario family", fields.get("family"), FAMILIES)]
+    return validated(family, fields, "scenario field")
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if nested else value
+    return merged

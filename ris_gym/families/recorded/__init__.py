@@ -1,0 +1,1 @@
+"""Channels that were ray traced or measured, and are looked up in a file."""

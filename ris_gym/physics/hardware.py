@@ -1,0 +1,36 @@
+"""What a real surface does with the coefficients that it is asked for, on NumPy or torch."""
+
+import math
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from ris_gym.core.arrays import Array, constant, detached, phasor
+from ris_gym.physics.scenario import Scenario
+
+
+def round_phases(scenario: Scenario, ris: Array) -> Array:
+    """The coefficients that a surface with `phase_bits` really sets. Gradients pass straight."""
+    if scenario.phase_bits is None:
+        return ris
+    xp = array_namespace(ris)
+    step = 2 * math.pi / 2**scenario.phase_bits
+    asked = detached(ris)
+    return phasor(xp.round(xp.atan2(asked.imag, asked.real) / step) * step) + (ris - asked)
+
+
+def with_amplitude(scenario: Scenario, ris: Array) -> Array:
+    """`ris` times `element_amplitude` at its phases, interpolated linearly round the circle."""
+    if scenario.element_amplitude is None:
+        return ris
+    xp, count = array_namespace(ris), len(scenario.element_amplitude)
+    place = xp.atan2(ris.imag, ris.real) * (count / (2 * math.pi))
+    below = xp.floor(detached(place))
+    table, index = constant(np.array(scenario.element_amplitude), place), xp.astype(below, xp.int64)
+    low, high = table[index % count], table[(index + 1) % count]
+    return ris * (low + (high - low) * (place - below))
+
+
+def reflection(scenario: Scenario, ris: Array) -> Array:
+    """What the elements reflect when they are asked for the unit-modulus `ris`."""
+    return with_amplitude(scenario, round_phases(scenario, ris))

@@ -1,0 +1,77 @@
+"""What the BS knows after some pilots: the probes that it played and what it heard."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ris_gym.core.arrays import numeric
+from ris_gym.core.errors import InputError
+from ris_gym.physics.scenario import Scenario
+
+MODULUS_TOLERANCE = 1e-3
+"""Wide enough for coefficients that were saved with three decimals."""
+
+
+def check_unit_modulus(name: str, values: np.ndarray) -> None:
+    """Refuse any coefficient off the unit circle, and say which."""
+    wrong = ~(np.abs(np.abs(values) - 1) <= MODULUS_TOLERANCE)
+    if wrong.any():
+        index = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise InputError(
+            f"Expected every entry of {name} to have modulus 1, as exp(1j * phase) has, but "
+            f"{name}{list(map(int, index))} has modulus {abs(values[index]):.6g}."
+        )
+
+
+def bs_or_ones(scenario: Scenario, bs: Any, leading: tuple[int, ...]) -> np.ndarray:
+    """The BS coefficients (*leading, M), which may be left out with one antenna."""
+    shape = (*leading, scenario.antennas)
+    if bs is None and scenario.antennas == 1:
+        return np.ones(shape, complex)
+    if bs is None or (bs := numeric("bs", bs)).shape != shape:
+        raise InputError(f"Expected bs of shape {shape}, got {None if bs is None else bs.shape}.")
+    return bs
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """A batch of episodes after t pilots."""
+
+    scenario: Scenario
+    ris: np.ndarray
+    """The coefficients that the surfaces set, complex (batch, t, K, N)."""
+    bs: np.ndarray
+    """The BS weights, complex (batch, t, M). With one antenna, None stands for ones."""
+    pilots: np.ndarray
+    """The pilots over σ, (batch, t): complex, or their squared moduli if only power is measured."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.scenario, Scenario):
+            raise InputError(f"Expected a scenario from load_scenario, got {self.scenario!r}.")
+        pilots, ris = numeric("pilots", self.pilots), numeric("ris", self.ris)
+        if pilots.ndim != 2:
+            raise InputError(f"Expected pilots of shape (batch, t), got {pilots.shape}.")
+        shape = (*pilots.shape, self.scenario.surface_count, self.scenario.elements)
+        if ris.shape != shape:
+            raise InputError(f"Expected ris of shape (batch, t, K, N) = {shape}, got {ris.shape}.")
+        bs = bs_or_ones(self.scenario, self.bs, pilots.shape)
+        vars(self).update(ris=ris, bs=bs, pilots=pilots)
+
+    def __len__(self) -> int:
+        return len(self.pilots)
+
+    def __getitem__(self, episodes: slice | np.ndarray) -> "Measurements":
+        """Some of the episodes, by a slice, indices or a mask."""
+        parts = (self.ris[episodes], self.bs[episodes], self.pilots[episodes])
+        return Measurements(self.scenario, *parts)
+
+    def check_values(self) -> None:
+        """Refuse values that no receiver or surface of this scenario could have produced."""
+        if not np.isfinite(self.pilots).all():
+            raise InputError("Expected finite pilots, got NaN or infinity.")
+        powers = self.scenario.measurement == "power"
+        if powers and (self.pilots.imag.any() or (self.pilots.real < 0).any()):
+            raise InputError("Expected real pilots of at least 0: this scenario measures power.")
+        check_unit_modulus("ris", self.ris)
+        check_unit_modulus("bs", self.bs)

@@ -1,0 +1,134 @@
+"""What every scenario has, whichever channel model it uses."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    field_serializer,
+    model_validator,
+)
+
+from ris_gym.core.records import Count, Frozen, Number, not_boolean
+from ris_gym.physics.area import Area
+
+MAX_PILOTS = 1024
+MAX_ELEMENTS = 16_384
+MAX_COEFFICIENTS = 2**20
+"""Antennas × surfaces × elements: the size of one episode's channel."""
+
+
+def _tabulated(value: Any) -> Any:
+    """A function of the phase becomes a table, so that the scenario can be stored and compared."""
+    if callable(value):
+        return [float(value(phase)) for phase in np.arange(256) * (2 * math.pi / 256)]
+    return value
+
+
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Curve = Annotated[tuple[Fraction, ...], Field(min_length=1, max_length=4096)]
+
+
+class Scenario(Frozen):
+    """A site, a radio and a number of pilots. `docs/model.md` describes each field."""
+
+    default_codebook: ClassVar[str]
+    default_estimator: ClassVar[str]
+    labels: ClassVar[set[str]] = {"name", "error_scale_m"}
+    """The fields that change no pilot."""
+
+    name: str = "custom"
+    family: str
+    area: Area
+    """Users are uniform over this rectangle."""
+    pilots: Annotated[Count, Field(le=MAX_PILOTS)]
+    """Pilots in an episode."""
+    power_dbm: Annotated[Number, Field(ge=-200, le=250)]
+    """Transmit power."""
+    noise_dbm: Annotated[Number, Field(ge=-250, le=100)]
+    """Noise power in a pilot's bandwidth."""
+    rician_factor: Annotated[float, BeforeValidator(not_boolean), Field(ge=0)]
+    """Line-of-sight power over scattered power, not in dB; inf for no fading."""
+    direct_link: bool = True
+    """false blocks the path between the BS and the user."""
+    measurement: Literal["complex", "power"] = "complex"
+    """`complex`, or `power` for the squared magnitude alone."""
+    random_phase: bool = False
+    """true turns all of an episode's pilots by one unknown phase."""
+    phase_bits: Annotated[Count, Field(le=16)] | None = None
+    """The surfaces round each phase to this many bits; unset for continuous phases."""
+    failed_fraction: Fraction = 0.0
+    """The chance that an element reflects nothing, drawn anew each episode."""
+    element_amplitude: Annotated[Curve | None, BeforeValidator(_tabulated)] = None
+    """An element's amplitude at evenly spaced phases, from 0 up to 2π; unset for 1."""
+    error_scale_m: Annotated[Number, Field(gt=0)] = 1.0
+    """The error below which the reward flattens."""
+
+    @property
+    @abstractmethod
+    def antennas(self) -> int:
+        """M, the number of BS antennas."""
+
+    @property
+    @abstractmethod
+    def surface_count(self) -> int:
+        """K, the number of surfaces."""
+
+    @property
+    @abstractmethod
+    def surface_shape(self) -> tuple[int, int]:
+        """The rows and columns of a surface."""
+
+    @property
+    def elements(self) -> int:
+        """N, the number of phases that one surface takes."""
+        return math.prod(self.surface_shape)
+
+    @property
+    def line_of_sight_share(self) -> float:
+        """a = ε / (1 + ε), the share of a link's power that is not scattered."""
+        return 1 - self.scattered_share
+
+    @property
+    def scattered_share(self) -> float:
+        """q = 1 / (1 + ε)."""
+        return 1 / (1 + self.rician_factor)
+
+    @property
+    def gain(self) -> float:
+        """sqrt(P) / σ, which turns a channel amplitude into a pilot over the noise."""
+        return 10 ** ((self.power_dbm - self.noise_dbm) / 20)
+
+    def __hash__(self) -> int:
+        """Short, because every episode looks its scenario up in some caches."""
+        return hash((self.name, self.pilots, self.power_dbm))
+
+    def landmarks(self) -> dict[str, np.ndarray]:
+        """The (x, y) of the "BS" and of each "RIS" or tile, (n, 2), where they are known."""
+        return {}
+
+    def for_training(self) -> "Scenario":
+        """The scenario that a network is trained on, in order to play this one."""
+        return self
+
+    def differences(self, other: "Scenario") -> list[str]:
+        """The fields in which the physics of the two scenarios differs."""
+        if self.family != other.family:
+            return ["family"]
+        mine, theirs = self.model_dump(exclude=self.labels), other.model_dump(exclude=self.labels)
+        return [field for field in mine if mine[field] != theirs.get(field)]
+
+    @field_serializer("rician_factor", when_used="json")
+    def _infinity_as_text(self, value: float) -> float | str:
+        return "inf" if math.isinf(value) else value
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if self.elements > MAX_ELEMENTS:
+            raise ValueError(f"a surface has at most {MAX_ELEMENTS:,} elements")
+        if self.antennas * self.surface_count * self.elements > MAX_COEFFICIENTS:
+            raise ValueError(f"antennas × surfaces × elements is at most {MAX_COEFFICIENTS:,}")
+        return self
