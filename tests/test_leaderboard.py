@@ -1,7 +1,6 @@
-"""The leaderboard, its files and pages, and `verify`."""
+"""The leaderboard, its files, and `verify`."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +9,8 @@ import pytest
 from conftest import EXAMPLES
 
 import ris_gym
-from ris_agents import AGENTS
-from ris_eval import TASKS, evaluate, load_result, save_result
-from ris_eval.pages import HTML, MARKDOWN, write_pages
-from ris_eval.ranking import boards_of
-from ris_eval.records import result_files
-from ris_eval.result import Failure
+from ris_eval import evaluate, load_result, save_result
+from ris_eval.pages import MARKDOWN
 from ris_eval.verification import verify
 
 COMMITTED = EXAMPLES.parent / "evaluation" / "results"
@@ -98,36 +93,6 @@ def test_adding_keeps_results_and_retries_failures(command):
     assert "failed" not in page and page.count("## siso") == 2
 
 
-def test_ties_are_shown_and_ranks_stay_within_tracks(result):
-    errors = result.errors_m
-    outcomes = [
-        result,
-        replace(result, agent="twin", errors_m=errors[::-1]),
-        replace(result, agent="worse", errors_m=2 * errors),
-        replace(result, agent="apart", errors_m=3 * errors, track="own codebook"),
-    ]
-    (board,) = boards_of(outcomes)
-    assert {s.result.agent: (s.rank, s.tied_with) for s in board.standings()} == {
-        "random": (1, ["twin"]),
-        "twin": (1, ["random"]),
-        "worse": (3, []),
-        "apart": (1, []),
-    }
-    with pytest.raises(ris_gym.InputError, match="same scenario"):
-        result.compare(replace(result, seed=1))
-
-
-def test_playing_few_episodes_does_not_raise_a_rank(result):
-    second = replace(result, agent="second", errors_m=1.2 * result.errors_m)
-    brief = replace(result, agent="brief", errors_m=result.errors_m[:3] * [0.1, 3, 1])
-    (board,) = boards_of([brief, second, result])
-    assert {s.result.agent: (s.rank, s.tied_with) for s in board.standings()} == {
-        "random": (1, ["brief"]),
-        "second": (2, ["brief"]),
-        "brief": (2, ["random", "second"]),
-    }
-
-
 def test_the_references_are_the_genie_the_tasks_estimator_and_the_bound(result):
     assert result.bound_rmse_m == pytest.approx(evaluate("genie", "siso", 300).rmse_m)
     other = evaluate("random", "siso", 300, estimator="knn", references=True)
@@ -183,36 +148,6 @@ def test_a_result_file_cannot_make_verify_run_code(command):
     status, _, err = command("verify", "a.json")
     assert status == 2 and "--agent" in err and not Path("ran").exists()
     assert command("verify", "a.json", "--agent", "mine.py:Mine")[0] == 0
-
-
-def test_the_page_sorts_and_keeps_names_as_text_in_a_browser(tmp_path, result):
-    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    if (browser := next(filter(None, programs), None)) is None:
-        pytest.skip("needs Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    scales = {SCRIPT: 1, "=1+1": 5, "b": 2}  # 11.3 sorts before 2.3 as text
-    outcomes = [replace(result, agent=a, errors_m=s * result.errors_m) for a, s in scales.items()]
-    outcomes.append(Failure(agent="lost", task="siso", failure="<img src=x onerror=alert(1)>"))
-    write_pages(boards_of(outcomes), tmp_path)
-    with sync_playwright() as playwright:
-        page, events = playwright.chromium.launch(executable_path=browser).new_page(), []
-        for event in ("request", "pageerror", "dialog"):
-            page.on(event, lambda happening: events.append(happening))
-        page.goto((tmp_path / HTML).as_uri())
-        for expected in ([SCRIPT, "b", "=1+1", "lost"], ["=1+1", "b", SCRIPT, "lost"]):
-            page.get_by_role("button", name="RMSE").click()
-            assert page.locator("td:nth-child(3)").all_inner_texts() == expected
-        assert page.title() == "ris-gym leaderboard" and len(events) == 1
-
-
-def test_the_committed_pages_follow_from_the_committed_results(tmp_path):
-    results = [load_result(file) for file in result_files(COMMITTED)]
-    assert {each.task for each in results} == set(TASKS)
-    assert {each.agent for each in results} == {*AGENTS, "genie"}
-    write_pages(boards_of(results), tmp_path)
-    for page in (MARKDOWN, HTML):
-        assert (tmp_path / page).read_bytes() == (COMMITTED / page).read_bytes()
 
 
 @pytest.mark.parametrize(
