@@ -5,15 +5,20 @@ import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from ris_gym.agent import Problem
 from ris_gym.codebooks.actions import CodewordActions
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.errors import one_of
+from ris_gym.envs.solver_core import SolverCore
 from ris_gym.families.loading import ScenarioLike, load_scenario, scenario_with
 from ris_gym.physics.scenario import Scenario
+
+RankingFigure = Literal["rmse_m", "reward", "rate"]
+OPTIMISERS = ("pso", "ga", "guided-pso", "ga-pso", "gradient")
+"""The agents that search the room's cost. Elsewhere they are too slow to play every episode."""
 
 
 @dataclass(frozen=True)
@@ -32,61 +37,162 @@ class Task:
     """If set, agents play the solver environment, with this budget."""
     options: str = "--scenario SITE.toml"
     """How to name the task on the command line."""
+    description: str = ""
+    """A sentence or two that tell a newcomer what is asked, and what makes it hard."""
+    ranked_by: RankingFigure = "reward"
+    """What orders the agents. Where a few lost users decide the RMSE, the mean reward is fairer."""
+    saturated: bool = False
+    """Whether good agents score so alike, or so near the bound, that it hardly separates them."""
+    left_out: tuple[str, ...] = OPTIMISERS
+    """The built-in agents that a leaderboard runs only if they are named, even with `--all`."""
+    slow: tuple[str, ...] = ()
+    """The built-in agents that a leaderboard runs only with `--all`, or if they are named."""
 
     def problem(self, codebook: Codebook | None = None, transfer: bool = False) -> Problem:
-        """What an agent is told before it plays a sensing environment."""
+        """What an agent is told before it plays this task's environment."""
         shared = codebook or load_codebook(None, self.scenario)
-        space = CodewordActions(self.scenario, shared, ()).space
+        if self.evaluations is None:
+            space: Any = CodewordActions(self.scenario, shared, ()).space
+        else:
+            space = SolverCore((), self.scenario, shared, evaluations=self.evaluations).action_space
         limits = (self.max_codewords, self.max_bs_codewords)
-        return Problem(self.scenario, shared, space, *limits, transfer, options=self.options)
+        return Problem(
+            self.scenario, shared, space, *limits, transfer, self.evaluations, self.options
+        )
 
 
-def _task(
-    name: str, summary: str, ris: int, bs: int | None = None, *, base: str = "", **fields: Any
-) -> Task:
-    scenario = load_scenario(base or name, name=name, **fields)
-    return Task(name, scenario, summary, ris, bs, options=f"--task {name}")
+def _task(name: str, scenario: Scenario, summary: str, description: str, **rules: Any) -> Task:
+    scenario = load_scenario(scenario, name=name)
+    return Task(name, scenario, summary, options=f"--task {name}", description=description, **rules)
 
 
-def _room_task(name: str, summary: str, base: str = "room", **fields: Any) -> Task:
-    """The optimisers take a hundred times as long as the posterior, so there are fewer episodes."""
-    return replace(_task(name, summary, 256, base=base, **fields), episodes=1000)
-
+_FAR_FIELD: dict[str, Any] = {"ranked_by": "rmse_m", "max_codewords": 10_000}
+_MISO = _FAR_FIELD | {"max_codewords": 5000, "max_bs_codewords": 500, "saturated": True}
+_ROOM: dict[str, Any] = {"max_codewords": 256, "episodes": 1000, "left_out": (), "slow": ("knn",)}
+"""The optimisers take a hundred times as long as the posterior, so there are fewer episodes."""
 
 TASKS = {
     task.name: task
     for task in (
-        _task("siso", "one antenna and one 8 × 8 surface", 10_000),
-        _task("siso-halfwave", "narrow beams: 16 × 4 half-wavelength elements, 15 dBm", 10_000),
-        _task("miso-1ris", "eight antennas and one surface", 5000, 500),
-        _task("miso-2ris", "eight antennas and two surfaces", 5000, 500),
-        _task("miso-3ris", "eight antennas and three surfaces", 5000, 500),
         _task(
-            "siso-tight", "siso with 3 pilots at 15 dBm", 64, base="siso", pilots=3, power_dbm=15
+            "siso",
+            load_scenario("siso"),
+            "one antenna and one 8 × 8 surface",
+            "The basic outdoor setting. A base station with one antenna hears the user directly "
+            "and by way of one small surface, whose beams are wide.",
+            **_FAR_FIELD,
+            saturated=True,
+        ),
+        _task(
+            "siso-halfwave",
+            load_scenario("siso-halfwave"),
+            "narrow beams: 16 × 4 half-wavelength elements, 15 dBm",
+            "Like siso, but the surface's elements are half a wavelength apart, so its beams are "
+            "narrow, and the signal is weak. A beam that misses the user hears little, so it pays "
+            "to aim each one by what the last ones heard.",
+            **_FAR_FIELD,
+        ),
+        _task(
+            "miso-1ris",
+            load_scenario("miso-1ris"),
+            "eight antennas and one surface",
+            "The base station has eight antennas, and the agent steers them as well as the "
+            "surface.",
+            **_MISO,
+        ),
+        _task(
+            "miso-2ris",
+            load_scenario("miso-2ris"),
+            "eight antennas and two surfaces",
+            "Like miso-1ris, with a second surface that sees the user from another side.",
+            **_MISO,
+        ),
+        _task(
+            "miso-3ris",
+            load_scenario("miso-3ris"),
+            "eight antennas and three surfaces",
+            "Like miso-1ris, with three surfaces around the area.",
+            **_MISO,
+        ),
+        _task(
+            "siso-tight",
+            load_scenario("siso", pilots=3, power_dbm=15),
+            "siso with 3 pilots at 15 dBm",
+            "Like siso on a tight budget: three weak pilots and a small codebook, so no probe "
+            "can be wasted.",
+            **_FAR_FIELD | {"max_codewords": 64},
         ),
         _task(
             "siso-power",
+            load_scenario("siso-halfwave", power_dbm=35, measurement="power"),
             "siso-halfwave at 35 dBm, measuring power only",
-            10_000,
-            base="siso-halfwave",
-            power_dbm=35,
-            measurement="power",
+            "Like siso-halfwave with a simple receiver, which reports each pilot's power but not "
+            "its phase.",
+            **_FAR_FIELD,
         ),
         _task(
             "siso-incoherent",
+            load_scenario("siso-halfwave", power_dbm=25, random_phase=True),
             "siso-halfwave at 25 dBm, with an unknown common phase",
-            10_000,
-            base="siso-halfwave",
-            power_dbm=25,
-            random_phase=True,
+            "Like siso-halfwave, but the user's clock is not locked to the base station's: all "
+            "of an episode's pilots are turned by one unknown phase.",
+            **_FAR_FIELD,
         ),
-        _room_task("room", "the near field: 100 tiles on two walls, 32 pilots"),
-        _room_task("room-multipath", "room with a Rician factor of 10", "room-multipath"),
-        _room_task("room-noisy", "room at −55 dBm", power_dbm=-55),
-        _room_task("room-8", "room with 8 pilots", pilots=8),
-        replace(_room_task("solver", "searching room's cost in 24,000 tries"), evaluations=24_000),
+        _task(
+            "room",
+            load_scenario("room"),
+            "the near field: 100 tiles on two walls, 32 pilots",
+            "Indoors, with no direct path. The user is so near the tiles on the walls that the "
+            "pilots fix the position very finely, if the search finds the right one of many "
+            "peaks.",
+            **_ROOM,
+            saturated=True,
+        ),
+        _task(
+            "room-multipath",
+            load_scenario("room-multipath"),
+            "room with a Rician factor of 10",
+            "Like room, with scattered paths that carry a tenth as much power as the clear ones.",
+            **_ROOM,
+            saturated=True,
+        ),
+        _task(
+            "room-noisy",
+            load_scenario("room", power_dbm=-55),
+            "room at −55 dBm",
+            "Like room, with pilots so weak that noise limits the accuracy.",
+            **_ROOM,
+            saturated=True,
+        ),
+        _task(
+            "room-8",
+            load_scenario("room", pilots=8),
+            "room with 8 pilots",
+            "Like room, with a quarter of the pilots, so that false peaks look more like the "
+            "true one.",
+            **_ROOM,
+            saturated=True,
+        ),
+        _task(
+            "solver",
+            load_scenario("room"),
+            "searching room's cost in 24,000 tries",
+            "The pilots of room have been taken already. The agent proposes positions, is told "
+            "how badly each fits them, and must find the best fit among many false ones.",
+            **_ROOM,
+            evaluations=24_000,
+        ),
     )
 }
+
+
+def own_task(scenario: Scenario) -> Task:
+    """The task of a user's scenario. It has no limits, and is ranked like others of its kind."""
+    task = Task(scenario.name, scenario, "custom")
+    for like in TASKS.values():
+        if type(like.scenario) is type(scenario):
+            return replace(task, ranked_by=like.ranked_by, left_out=like.left_out, slow=like.slow)
+    return task
 
 
 def load_task(
@@ -107,7 +213,7 @@ def task_with(
     reading = {name: fields[name] for name in ("layout",) if name in fields}
     given = None if scenario is None else scenario_with(scenario, reading)
     if task is None:
-        task = "siso" if given is None else TASKS.get(given.name, Task(given.name, given, "custom"))
+        task = "siso" if given is None else TASKS.get(given.name) or own_task(given)
     if not isinstance(task, Task):
         task = TASKS[one_of("task", task, TASKS)]
     base, options = task.scenario, task.options
