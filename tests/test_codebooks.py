@@ -1,5 +1,8 @@
 """Built-in codebooks and codebook files."""
 
+import tracemalloc
+import weakref
+
 import numpy as np
 import plain
 import pytest
@@ -112,3 +115,24 @@ def test_limits_and_ownership():
     assert codebook.ris[0, 0] == 1
     with pytest.raises(ValueError, match="read-only"):
         codebook.ris[0, 0] = -1
+    view = mine[:]
+    view.flags.writeable = False
+    assert not np.shares_memory(Codebook(view).ris, mine)
+
+
+@pytest.mark.parametrize("kind", ["beams", "hierarchical", "dft"])
+def test_a_large_codebook_is_built_saved_and_read_without_a_second_table(tmp_path, kind):
+    size, path = 2**16 + 1, tmp_path / "book.npz"
+    tracemalloc.start()
+    try:
+        codebook = load_codebook(kind, "miso-2ris", size)
+        assert load_codebook(kind, "miso-2ris", size) is codebook
+        codebook.save(path)
+        last, codebook = codebook.ris[-1].copy(), weakref.ref(codebook)
+        assert codebook() is None
+        table = load_codebook(path, "miso-2ris").ris
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < 1.7 * table.nbytes
+    np.testing.assert_array_equal(table[-1], last)

@@ -7,11 +7,12 @@ rows k·V/K to (k + 1)·V/K are made for surface k, though any surface may play 
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ris_gym.codebooks.codebook import Codebook, check_size
-from ris_gym.codebooks.hierarchy import tree_beams
+from ris_gym.codebooks.codebook import Codebook, check_size, frozen, row_blocks
+from ris_gym.codebooks.hierarchy import tree_beams, tree_regions
 from ris_gym.core.arrays import phasor
 from ris_gym.core.errors import InputError
 from ris_gym.families.registry import channel_model
@@ -19,30 +20,38 @@ from ris_gym.physics.scenario import Scenario
 
 BS_CODEWORDS = 16
 RANDOM_SEED = 20_250_324
+_TREE_NODES = 126
+"""Six levels of the tree. Deeper nodes are narrower than a beam, and get one at their centre."""
+_KEPT_ENTRIES = 2**22
+"""A codebook of more entries (64 MB) is kept only while something uses it."""
 
 
 def _beams(scenario: Scenario, size: int) -> Codebook:
     """Beams at the centres of equal cells of the area."""
-    model, blocks = channel_model(scenario), []
-    for surface, count in enumerate(_shares(scenario, size)):
-        targets = scenario.area.at(_grid(count, aspect=1, offset=0.5))
-        blocks.append(model.aim(targets)[0][:, surface])
-    return Codebook(np.concatenate(blocks), _bs_beams(scenario))
+    shares = _shares(scenario, size)
+    targets = [scenario.area.at(_grid(count, aspect=1, offset=0.5)) for count in shares]
+    return Codebook(frozen(_aimed(scenario, targets)), _bs_beams(scenario))
 
 
 def _hierarchical(scenario: Scenario, size: int) -> Codebook:
     """Wide to narrow beams, over a binary tree of rectangles."""
-    blocks = [tree_beams(scenario, *share) for share in enumerate(_shares(scenario, size))]
-    return Codebook(np.concatenate(blocks), _bs_beams(scenario))
+    shares = _shares(scenario, size)
+    ris = _aimed(scenario, [np.add(*tree_regions(scenario.area, count)) / 2 for count in shares])
+    for surface, block in enumerate(np.split(ris, np.cumsum(shares)[:-1])):
+        block[:_TREE_NODES] = tree_beams(scenario, surface, min(len(block), _TREE_NODES))
+    return Codebook(frozen(ris), _bs_beams(scenario))
 
 
 def _dft(scenario: Scenario, size: int) -> Codebook:
     """The surface's two-dimensional DFT, over- or undersampled to `size`, and the BS's own."""
     rows, columns = scenario.surface_shape
     frequencies = _grid(size, aspect=rows / columns if rows > 1 else 0, offset=0)
-    ris = phasor(-2 * np.pi * frequencies @ np.indices((rows, columns)).reshape(2, -1))
+    places = np.indices((rows, columns)).reshape(2, -1)
+    ris = np.empty((size, scenario.elements), complex)
+    for block in row_blocks(*ris.shape):
+        ris[block] = phasor(-2 * np.pi * frequencies[block] @ places)
     bs = np.fft.fft(np.eye(scenario.antennas))
-    return Codebook(ris, bs if scenario.antennas > 1 else None)
+    return Codebook(frozen(ris), bs if scenario.antennas > 1 else None)
 
 
 def _random(scenario: Scenario, size: int) -> Codebook:
@@ -50,25 +59,46 @@ def _random(scenario: Scenario, size: int) -> Codebook:
     generator = np.random.default_rng(RANDOM_SEED)
     bs = phasor(2 * np.pi * generator.random((BS_CODEWORDS, scenario.antennas)))
     ris = channel_model(scenario).random_codewords(generator, size, scenario.elements)
-    return Codebook(ris, bs if scenario.antennas > 1 else None)
+    return Codebook(frozen(ris), bs if scenario.antennas > 1 else None)
 
 
 CODEBOOKS: dict[str, tuple[Callable[[Scenario, int], Codebook], Callable[[Scenario], int]]] = {
     "beams": (_beams, lambda scenario: 64 * scenario.surface_count),
     "random": (_random, lambda scenario: 256),
     "dft": (_dft, lambda scenario: scenario.elements),
-    "hierarchical": (_hierarchical, lambda scenario: 126 * scenario.surface_count),
+    "hierarchical": (_hierarchical, lambda scenario: _TREE_NODES * scenario.surface_count),
 }
 """For each kind, how to build it and its default size."""
 
 
-@lru_cache(maxsize=4)
+_in_use: WeakValueDictionary[tuple[Scenario, str, int], Codebook] = WeakValueDictionary()
+
+
 def builtin_codebook(scenario: Scenario, kind: str, size: int | None) -> Codebook:
     """The codebook of a kind in `CODEBOOKS`."""
-    build, default_size = CODEBOOKS[kind]
-    size = default_size(scenario) if size is None else size
+    size = CODEBOOKS[kind][1](scenario) if size is None else size
     check_size(size, scenario.elements)
-    return build(scenario, size)
+    small = size * scenario.elements <= _KEPT_ENTRIES
+    return (_kept if small else _shared)(scenario, kind, size)
+
+
+def _shared(scenario: Scenario, kind: str, size: int) -> Codebook:
+    key = scenario, kind, size
+    return _in_use.get(key) or _in_use.setdefault(key, CODEBOOKS[kind][0](scenario, size))
+
+
+_kept = lru_cache(maxsize=4)(_shared)
+
+
+def _aimed(scenario: Scenario, targets: list[np.ndarray]) -> np.ndarray:
+    """Each surface's beams at its own targets (n, 2), one surface after the other, as (V, N)."""
+    model, counts = channel_model(scenario), list(map(len, targets))
+    ris = np.empty((sum(counts), scenario.elements), complex)
+    entries_per_target = scenario.antennas * scenario.surface_count * scenario.elements
+    for surface, beams in enumerate(np.split(ris, np.cumsum(counts)[:-1])):
+        for block in row_blocks(len(beams), entries_per_target):
+            beams[block] = model.aim(targets[surface][block])[0][:, surface]
+    return ris
 
 
 def _bs_beams(scenario: Scenario) -> np.ndarray | None:

@@ -1,6 +1,5 @@
 """The codebook type."""
 
-import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from ris_gym.core.arrays import numeric
 from ris_gym.core.errors import InputError
-from ris_gym.core.storage import write_atomically
+from ris_gym.core.storage import writing_atomically
 from ris_gym.physics.measurements import check_unit_modulus
 from ris_gym.physics.scenario import Scenario
 
@@ -18,6 +17,14 @@ FORMAT_VERSION = 1
 MAX_CODEWORDS = 2**20
 MAX_ENTRIES = 2**26
 """Codewords × elements: one gigabyte of complex numbers."""
+_BLOCK_ENTRIES = 2**18
+"""Large tables are worked on in blocks of 4 MB, so that no step needs a second table."""
+
+
+def row_blocks(rows: int, entries_per_row: int) -> list[slice]:
+    """Slices that cover `rows` rows, each small enough to be copied freely."""
+    step = max(1, _BLOCK_ENTRIES // entries_per_row)
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 def check_size(codewords: int, elements: int) -> None:
@@ -31,7 +38,10 @@ def check_size(codewords: int, elements: int) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Codebook:
-    """Read-only tables of unit-modulus coefficients, with one codeword in each row."""
+    """Read-only tables of unit-modulus coefficients, with one codeword in each row.
+
+    A table is copied, unless it is a read-only complex array that no other array can change.
+    """
 
     ris: np.ndarray
     """(V, N), shared by all the surfaces."""
@@ -70,16 +80,16 @@ class Codebook:
         arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "ris": self.ris}
         if self.bs is not None:
             arrays["bs"] = self.bs
-        buffer, suffix = io.BytesIO(), Path(path).suffix.lower()
-        if suffix == ".npz":
-            np.savez(buffer, **arrays)
-        elif suffix == ".mat":
-            from scipy.io import savemat
-
-            savemat(buffer, arrays)
-        else:
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".npz", ".mat"):
             raise InputError(f"Expected a path that ends in .npz or .mat, got {path}.")
-        write_atomically(path, buffer.getvalue(), overwrite)
+        with writing_atomically(path, overwrite) as file:
+            if suffix == ".npz":
+                np.savez(file, **arrays)
+            else:
+                from scipy.io import savemat
+
+                savemat(file, arrays)
 
 
 def _table(name: str, values: Any) -> np.ndarray:
@@ -87,10 +97,26 @@ def _table(name: str, values: Any) -> np.ndarray:
     if given.ndim != 2 or given.size == 0:
         raise InputError(f"Expected `{name}` to have one codeword a row, got shape {given.shape}.")
     check_size(*given.shape)
-    table = np.array(given, dtype=complex, order="C")
-    modulus = np.abs(table)
-    if not np.abs(modulus - 1).max() < 1e-14:
-        check_unit_modulus(name, table)
-        table /= modulus
+    blocks = row_blocks(*given.shape)
+    exact = all(np.abs(np.abs(given[rows].astype(complex)) - 1).max() < 1e-14 for rows in blocks)
+    if not exact:
+        check_unit_modulus(name, given)
+    shareable = exact and _is_frozen(given)
+    table = np.array(given, dtype=complex, order="C", copy=None if shareable else True)
+    for rows in () if exact else blocks:
+        table[rows] /= np.abs(table[rows])
     table.flags.writeable = False
     return table
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Make an array of our own read-only, so that a `Codebook` takes it without a copy."""
+    for each in (array, array.base):
+        if isinstance(each, np.ndarray):
+            each.flags.writeable = False
+    return array
+
+
+def _is_frozen(array: np.ndarray) -> bool:
+    owner = array if array.base is None else array.base
+    return isinstance(owner, np.ndarray) and owner.flags.owndata and not owner.flags.writeable

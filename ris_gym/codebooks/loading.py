@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ris_gym.codebooks.builtin import CODEBOOKS, builtin_codebook
-from ris_gym.codebooks.codebook import FORMAT_VERSION, Codebook
+from ris_gym.codebooks.codebook import FORMAT_VERSION, Codebook, frozen
 from ris_gym.core.errors import InputError, one_of, whole_number
 from ris_gym.core.files.access import reading
 from ris_gym.core.files.arrays import read_arrays
@@ -38,5 +38,12 @@ def load_codebook(
         arrays = read_arrays(file, ["ris"], ["bs", "format_version"])
         version = np.ravel(arrays.pop("format_version", FORMAT_VERSION)).tolist()
         check_format_version(version[0] if len(version) == 1 else version, FORMAT_VERSION)
-        tables = {name: np.atleast_2d(table) for name, table in arrays.items()}
+        lengths = {"ris": scenario.elements, "bs": scenario.antennas}
+        tables = {name: _as_table(array, lengths[name]) for name, array in arrays.items()}
         return Codebook(**tables).fitted_to(scenario)
+
+
+def _as_table(stored: np.ndarray, length: int) -> np.ndarray:
+    """Codewords of `length` entries, one a row. A lone codeword may be a row or a column."""
+    table = stored if stored.ndim == 2 else np.atleast_2d(stored.squeeze())
+    return frozen(table.T if table.shape == (length, 1) else table)
