@@ -14,8 +14,7 @@ def ray(dx: Any, dy: Any, dz: Any, terms: Any) -> tuple[Any, Any, Any]:
     """The amplitude, and the phase steps between columns and between rows, of one ray.
 
     (dx, dy, dz) leads from the array to the far end, and `terms` is `PlanarArray.terms`. Plain
-    arithmetic only, so that floats, NumPy, torch and Numba all run it. After changing it, touch
-    `grid_kernel.py`: Numba's cache does not watch this file.
+    arithmetic only, so that floats, NumPy, torch and Numba all run it.
     """
     across_x, across_y, up_x, up_y, up_z, amplitude_at_1m, exponent = terms[3:10]
     distance = (dx * dx + dy * dy + dz * dz) ** 0.5

@@ -1,8 +1,7 @@
 """The two compiled loops of a search in the room, in float64.
 
 Complex numbers are kept as a row of real parts and a row of imaginary parts, and sines are
-polynomials, so that the compiler vectorises the loops. Numba's cache watches only this file:
-touch it after changing `ris_gym/channels/tiles.py`.
+polynomials, so that the compiler vectorises the loops.
 """
 
 import math
