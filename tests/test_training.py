@@ -20,9 +20,10 @@ from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.recipe import make_recipe
 from ris_agents.learned.trainer import PolicyTrainer
+from ris_agents.training.header import Provenance
 from ris_agents.training.run import Budget, Run
 from ris_agents.training.tensor_files import read_header
-from ris_eval import evaluate, train
+from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator
 
 SMALL = {"state_size": 32, "sensing_width": 32, "position_width": 32, "batch_size": 128}
@@ -34,6 +35,34 @@ def trained(tmp_path_factory):
     out = tmp_path_factory.mktemp("run") / "vqc.safetensors"
     train("vqc", "siso-tight", out=out, episodes=50_000, settings=SMALL | {"learning_rate": 0.01})
     return out
+
+
+@pytest.mark.parametrize("agent", ["vqc", "lstm", "dnn-random", "dnn-learned"])
+@pytest.mark.parametrize("scenario", ["siso-power", "miso-1ris"])
+def test_torchs_default_dtype_changes_neither_training_nor_play(tmp_path, agent, scenario):
+    task, estimates = TASKS[scenario], []
+    for dtype in (torch.float32, torch.float64):
+        torch.set_default_dtype(dtype)
+        try:
+            recipe = make_recipe(agent, "default", TINY | {"batch_size": 8})
+            trainer = PolicyTrainer(task.scenario, recipe, torch.device("cpu"))
+            if not trainer.complete:
+                trainer.finish_building(1, 64)
+            trainer.step(8, 0, 0)
+            trainer.validate(2)
+            trainer.save(tmp_path / "a", Provenance(command=""))
+            estimates.append(evaluate(tmp_path / "a", scenario, 2, estimator="head").estimates)
+            assert torch.get_default_dtype() == dtype
+        finally:
+            torch.set_default_dtype(torch.float32)
+    np.testing.assert_array_equal(*estimates)
+
+
+def test_a_checkpoint_that_names_a_removed_setting_opens():
+    path = Path(__file__).parent / "stored/v1/vqc.safetensors"
+    stored = read_header(path, "checkpoint")["recipe"]
+    del stored["position_moves_codewords"]
+    assert load_checkpoint(path)[0].recipe.model_dump() == stored
 
 
 def test_a_short_run_learns_and_records_itself(trained):

@@ -6,7 +6,7 @@ import os
 import torch
 
 from ris_agents.learned.policy import Policy
-from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.recipe import Recipe, current_settings
 from ris_agents.training.header import CHECKPOINT, Header, Provenance, checked, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_gym.core.arrays import phasor
@@ -34,9 +34,9 @@ def load_checkpoint(path: str | os.PathLike[str]) -> tuple[Policy, Provenance]:
     scenario, header = describe_checkpoint(path)
     tensors = read_tensors(path, CHECKPOINT)[1]
     with torch.random.fork_rng(devices=[]):
-        policy = Policy(scenario, checked(path, Recipe, header.recipe))
+        policy = Policy(scenario, checked(path, Recipe, current_settings(header.recipe)))
     for name in policy.quantisers:
-        phases = tensors.pop(f"codebook.{name}", torch.empty(0)) * _PHASE_STEP
+        phases = tensors.pop(f"codebook.{name}", torch.empty(0)).float() * _PHASE_STEP
         tensors[f"quantisers.{name}.table"] = torch.view_as_real(phasor(phases))
     try:
         policy.load_state_dict(tensors)

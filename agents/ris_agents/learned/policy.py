@@ -10,6 +10,7 @@ from ris_agents.learned.layers import probe_size
 from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, State
 from ris_agents.learned.quantiser import Quantised, Quantiser
 from ris_agents.learned.recipe import Recipe
+from ris_agents.training.precision import single_precision
 from ris_gym.codebooks.codebook import check_size
 from ris_gym.differentiable import Batch
 from ris_gym.physics.scenario import Scenario
@@ -33,6 +34,7 @@ class Rollout(NamedTuple):
 class Policy(nn.Module):
     """Figure 3 of Zhang and Yu (arXiv:2503.19046). Only `vqc` has quantisers."""
 
+    @single_precision()
     def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
         super().__init__()
         self.scenario, self.recipe = scenario, recipe
@@ -43,10 +45,7 @@ class Policy(nn.Module):
         for size in sizes.values():
             check_size(*size)
         self.quantisers: dict[str, Quantiser] = nn.ModuleDict(  # type: ignore[assignment]
-            {
-                name: Quantiser(*size, recipe.position_moves_codewords)
-                for name, size in sizes.items()
-            }
+            {name: Quantiser(*size) for name, size in sizes.items()}
         )
         self.feedback = None
         if sizes and recipe.feedback:

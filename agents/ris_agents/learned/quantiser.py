@@ -24,10 +24,9 @@ class Quantised(NamedTuple):
 class Quantiser(nn.Module):
     """Holds `count` codewords as (real, imaginary) pairs, each pair of modulus 1."""
 
-    def __init__(self, count: int, size: int, open_to_pilots: bool = False) -> None:
+    def __init__(self, count: int, size: int) -> None:
         super().__init__()
-        self._open_to_pilots = open_to_pilots
-        self.table = nn.Parameter(torch.randn(count, size, 2))
+        self.table = nn.Parameter(torch.randn(count, size, 2, dtype=torch.float32))
         self.normalise()
 
     @property
@@ -44,10 +43,7 @@ class Quantiser(nn.Module):
 
     def forward(self, proposal: Tensor) -> Quantised:
         indices = self.nearest(proposal)
-        chosen = self._rows(indices)
-        probe = (chosen if self._open_to_pilots else chosen.detach()) + (
-            proposal - proposal.detach()
-        )
+        probe = self._rows(indices).detach() + (proposal - proposal.detach())
         return Quantised(probe, proposal, indices)
 
     def losses(self, choices: Sequence[Quantised]) -> dict[str, Tensor]:

@@ -46,8 +46,6 @@ class Recipe(Frozen):
     """The share of the run before quantisation begins."""
     codebook_weight: Annotated[Number, Field(ge=0)] = 0.05
     """The weight of eqs. 20 and 21 in eq. 19."""
-    position_moves_codewords: bool = False
-    """Whether the position loss also reaches the chosen codewords, which eq. 18 prevents."""
     feedback: bool = False
     """Whether the state is told how the codeword differed from the proposal."""
 
@@ -90,6 +88,11 @@ _PAPER = _DNN | {
     "clip_norm": None,
 }
 PRESETS = ("default", "paper")
+
+
+def current_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored recipe, less a setting that older files name and that only shaped gradients."""
+    return {name: value for name, value in stored.items() if name != "position_moves_codewords"}
 
 
 def make_recipe(agent: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
