@@ -30,7 +30,7 @@ class Batch:
         needed only with several antennas. Both are complex, and of modulus 1.
         """
         scenario, precision = self.scenario, self.channel.cascade.dtype
-        whole_number("the pilot index t", t, 0, scenario.pilots - 1)
+        t = whole_number("the pilot index t", t, 0, scenario.pilots - 1)
         self._check("ris", ris, (scenario.surface_count, scenario.elements))
         if bs is not None or scenario.antennas > 1:
             bs = self._check("bs", bs, (scenario.antennas,)).to(precision)
@@ -70,8 +70,16 @@ class Simulator:
         self._stream = EpisodeStream(self.scenario, split, seed)
         self.pilot_scale = self._stream.model.pilot_scale
         """The typical size of a complex pilot. Divide by it before a network sees one."""
-        self.episode = 0
+        self._episode = 0
+
+    @property
+    def episode(self) -> int:
         """The index of the next episode. Set it to rewind or resume."""
+        return self._episode
+
+    @episode.setter
+    def episode(self, index: int) -> None:
+        self._episode = whole_number("the episode", index, 0)
 
     def draw(self, count: int, positions: np.ndarray | None = None) -> Batch:
         """The next `count` episodes, with their users moved to `positions` (count, 2) if given."""

@@ -1,5 +1,6 @@
 """Actions: checking one, and turning it into the coefficients that the hardware sets."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,15 @@ from ris_gym.physics.scenario import Scenario
 Probe = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 """RIS coefficients (..., K·N), BS weights (..., M) or None, and the action as it is observed."""
 
+MAX_COMBINATIONS = 2**16
+"""The most combinations of codewords in a `Discrete` space. A network has an output for each."""
+
 
 class CodewordActions:
     """Indices: the BS codeword if there are several antennas, then one codeword for each surface.
 
     An index is observed as its binary digits, each ±1, which stays short for any codebook.
+    Where an action has only one index, its last axis may be left out.
     """
 
     def __init__(self, scenario: Scenario, codebook: Codebook, batch: tuple[int, ...]) -> None:
@@ -38,7 +43,10 @@ class CodewordActions:
     def decode(self, action: Any) -> Probe:
         indices = action if type(action) is np.ndarray else numeric("the action", action)
         if indices.shape != self._shape or indices.dtype.kind not in "iu":
-            raise self._refusal(f"{indices.dtype} of shape {indices.shape}")
+            lone = indices.shape == self._batch and len(self._sizes) == 1
+            if not lone or indices.dtype.kind not in "iu":
+                raise self._refusal(f"{indices.dtype} of shape {indices.shape}")
+            indices = indices[..., None]
         if self._shape == (1,):  # plain indexing is several times faster than `take`
             index = indices.item()
             if 0 <= index < self._sizes[0]:
@@ -58,6 +66,48 @@ class CodewordActions:
             f"Expected an action of integers with shape {self._shape}, "
             f"in the range ({ranges}), got {got}."
         )
+
+
+class DiscreteActions:
+    """One integer for a whole action, for algorithms such as DQN that need a `Discrete` space.
+
+    It counts through the combinations of `CodewordActions`' indices, the last one fastest.
+    """
+
+    def __init__(self, scenario: Scenario, codebook: Codebook, batch: tuple[int, ...]) -> None:
+        self._codewords, self._batch = CodewordActions(scenario, codebook, batch), batch
+        self._sizes = self._codewords.space.nvec.tolist()
+        count = math.prod(self._sizes)
+        if len(self._sizes) > 1 and count > MAX_COMBINATIONS:
+            raise InputError(
+                f'actions="discrete" numbers at most {MAX_COMBINATIONS:,} combinations of '
+                f"codewords, but here there are {' × '.join(map(str, self._sizes))} = {count:,}. "
+                "Give a smaller codebook_size, or keep the default actions."
+            )
+        self.space: Any = spaces.Discrete(count)
+        self.observed_size = self._codewords.observed_size
+
+    def decode(self, action: Any) -> Probe:
+        if len(self._sizes) == 1:
+            return self._codewords.decode(action)
+        numbers = numeric("the action", action)
+        if numbers.shape != self._batch or numbers.dtype.kind not in "iu":
+            raise self._refusal(f"{numbers.dtype} of shape {numbers.shape}")
+        outside = (numbers < 0) | (numbers >= self.space.n)
+        if outside.any():
+            raise self._refusal(f"{numbers[outside][0]}")
+        return self._codewords.decode(split_action(numbers, self._sizes))
+
+    def _refusal(self, got: str) -> InputError:
+        return InputError(
+            f"Expected an action of integers with shape {self._batch}, "
+            f"in the range 0 to {self.space.n - 1}, got {got}."
+        )
+
+
+def split_action(numbers: np.ndarray, sizes: list[int]) -> np.ndarray:
+    """The codeword indices (..., len(sizes)) that the `Discrete` actions (...) stand for."""
+    return np.stack(np.unravel_index(numbers.astype(np.intp), sizes), axis=-1)
 
 
 class PhaseActions:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
 
+import numpy as np
+
 
 class InputError(ValueError):
     """A name, option, action or file is wrong. The message says what was expected."""
@@ -23,15 +25,17 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def one_of(kind: str, name: object, known: Iterable[str]) -> str:
-    """`name`, if it is among `known`."""
+    """The entry of `known` that equals `name`, so that NumPy's strings become plain ones."""
     names = list(known)
     if not isinstance(name, str) or name not in names:
         raise unknown_name(kind, name, names)
-    return name
+    return names[names.index(name)]
 
 
 def whole_number(kind: str, value: object, least: int, most: int | None = None) -> int:
     """`value` as an int, if it is a whole number within the limits."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
     if isinstance(value, Integral) and not isinstance(value, bool):
         number = int(value)
         if number >= least and (most is None or number <= most):

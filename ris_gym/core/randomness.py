@@ -2,6 +2,7 @@
 
 import math
 from hashlib import blake2b
+from operator import index
 
 import numpy as np
 
@@ -9,8 +10,12 @@ from ris_gym.core.arrays import phasor
 
 
 def derive_key(*parts: object) -> int:
-    """A 128-bit key from which the parts cannot be read back."""
-    return int.from_bytes(blake2b(repr(parts).encode(), digest_size=16).digest())
+    """A 128-bit key from which the parts cannot be read back.
+
+    A NumPy scalar gives the same key as the Python value that it equals.
+    """
+    plain = tuple(part.item() if isinstance(part, np.generic) else part for part in parts)
+    return int.from_bytes(blake2b(repr(plain).encode(), digest_size=16).digest())
 
 
 class Tape:
@@ -25,6 +30,7 @@ class Tape:
 
     def words(self, first: int, count: int, width: int) -> np.ndarray:
         """Rows `first` to `first + count`, as uint64 (count, width)."""
+        first, count, width = index(first), index(count), index(width)  # NumPy's would overflow
         if first * width != self._offset:
             self._generator.advance((first * width - self._offset) % 2**128)
         self._offset = (first + count) * width
@@ -39,7 +45,8 @@ class Tape:
 
         NumPy's own normals use a varying number of words, and are several times slower.
         """
-        halves = self.words(first, count, width).view(np.int32).reshape(-1, 2)
+        words = self.words(first, count, width)
+        halves = words.view(np.int32).reshape(-1, 2)
         radius, angle = halves[:, 0].astype(np.float32), halves[:, 1].astype(np.float32)
         np.abs(radius, out=radius)
         radius += 0.5
@@ -48,7 +55,7 @@ class Tape:
         np.negative(radius, out=radius)
         np.sqrt(radius, out=radius)
         angle *= math.pi * 2.0**-31
-        normal = np.empty((count * width, 2), np.float32)
+        normal = np.empty((words.size, 2), np.float32)
         np.multiply(np.cos(angle), radius, out=normal[:, 0])
         np.multiply(np.sin(angle), radius, out=normal[:, 1])
         return normal.view(np.complex64).reshape(count, width)
@@ -63,12 +70,13 @@ class EpisodeRandom:
     """
 
     def __init__(self, key: int, first: int, count: int) -> None:
-        self._key, self._first, self._count = key, first, count
+        self._key, self._first, self._count = key, index(first), index(count)
         self._calls = 0
 
     def random(self, *shape: int) -> np.ndarray:
         """Uniform in [0, 1)."""
-        values = Tape(self._next_key()).uniform(self._first, self._count, math.prod(shape))
+        width = math.prod(map(index, shape))
+        values = Tape(self._next_key()).uniform(self._first, self._count, width)
         return values.reshape(self._count, *shape)
 
     def normal(self, *shape: int) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gymnasium.vector import AutoresetMode
+
 from ris_gym.envs.sensing_core import SensingCore
 from ris_gym.envs.shells import BatchedEnv, SingleEnv, batch_of
 
@@ -11,6 +13,7 @@ class ActiveSensingEnv(SingleEnv):
 
     ## Action
     `MultiDiscrete`: the BS codeword (only with several antennas), then one codeword for each RIS.
+    With `actions="discrete"`, a `Discrete` that counts through their combinations.
 
     ## Observation
     A flat `Box(-1, 1)`. By default: the pilots and actions so far, and the progress.
@@ -26,8 +29,8 @@ class ActiveSensingEnv(SingleEnv):
     Terminates after `pilots` steps. Only then does `info` have `position`, `estimate`, `error_m`.
 
     ## Arguments
-    `scenario`, `codebook`, `codebook_size`, `estimator`, `observation`, `reward`, `split`, and any
-    scenario field. See `docs/environments.md`.
+    `scenario`, `codebook`, `codebook_size`, `actions`, `estimator`, `observation`, `reward`,
+    `split`, `assumed_scenario`, and any scenario field. See `docs/environments.md`.
     """
 
     continuous = False
@@ -47,8 +50,15 @@ class ActiveSensingVectorEnv(BatchedEnv):
 
     continuous = False
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
-        super().__init__(SensingCore(batch_of(num_envs), self.continuous, **options), render_mode)
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        core = SensingCore(batch_of(num_envs), self.continuous, **options)
+        super().__init__(core, render_mode, autoreset_mode)
 
 
 class ActiveSensingContinuousVectorEnv(ActiveSensingVectorEnv):

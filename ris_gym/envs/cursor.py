@@ -1,7 +1,7 @@
 """An environment's place in its episode stream."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Cursor:
         first = self.first = self.first + self.count if episode is None else episode
         offset = first - self._block_first
         if pinned is not None:
-            block, offset = self._stream.draw(first, self.count, pinned), 0
+            block, offset = self._draw_pinned(first, pinned), 0
         elif 0 <= offset <= self._block_size - self.count:
             block = self._block
         else:
@@ -55,6 +55,17 @@ class Cursor:
         """The private random numbers of an agent or estimator in the current episodes."""
         return self._stream.randomness(owner, self.first, self.count)
 
+    def _draw_pinned(self, first: int, pinned: np.ndarray) -> Episodes:
+        """Episodes whose users are at `pinned` (count, 2), or their own where a row is NaN."""
+        free = np.isnan(pinned[:, 0])
+        if not free.any():
+            return self._stream.draw(first, self.count, pinned)
+        usual = self._stream.draw(first, self.count)
+        moved = self._stream.draw(first, self.count, np.where(free[:, None], usual[0], pinned))
+        for part, own in zip(moved.channel, usual.channel, strict=True):
+            part[free] = own[free]
+        return moved
+
     def _restart(self, seed: int) -> None:
         self._stream = EpisodeStream(self._scenario, self._split, seed)
         self.first = -self.count
@@ -63,9 +74,13 @@ class Cursor:
     def _read(self, options: Mapping[str, Any]) -> tuple[int | None, np.ndarray | None]:
         if not isinstance(options, Mapping):
             raise InputError(f"Expected the reset options to be a dict, got {options!r}.")
+        if self._batch and "reset_mask" in options:
+            self._check_mask(options["reset_mask"])
         episode, pinned = options.get("episode"), options.get("position")
         if episode is not None:
             episode = whole_number('options["episode"]', episode, 0, 2**63 - 1)
+        if self._batch and isinstance(pinned, list | tuple) and any(p is None for p in pinned):
+            return episode, self._read_slots(pinned)
         if pinned is not None:
             pinned = self._scenario.area.checked(pinned)
             if pinned.shape not in ((2,), (*self._batch, 2)):
@@ -75,3 +90,27 @@ class Cursor:
                 )
             pinned = np.broadcast_to(pinned, (self.count, 2))
         return episode, pinned
+
+    def _read_slots(self, places: Sequence[Any]) -> np.ndarray:
+        """A position or None for each slot, as (count, 2) with NaN for None."""
+        free = np.full(2, np.nan)
+        rows = [free if place is None else self._scenario.area.checked(place) for place in places]
+        if len(rows) != self.count or any(row.shape != free.shape for row in rows):
+            raise InputError(
+                f'Expected options["position"] to hold (x, y) or None for each of the '
+                f"{self.count} slots, got {places!r}."
+            )
+        return np.array(rows)
+
+    def _check_mask(self, mask: Any) -> None:
+        """Gymnasium's mask names the slots to reset, and here that can only be all of them."""
+        if not isinstance(mask, np.ndarray) or mask.dtype != bool or mask.shape != self._batch:
+            raise InputError(
+                f'Expected options["reset_mask"] to be a boolean array of shape {self._batch}, '
+                f"got {mask!r}."
+            )
+        if not mask.all():
+            raise InputError(
+                'The slots run in lockstep, so options["reset_mask"] must be true for all of them. '
+                'To reset some alone, give make_vec vectorization_mode="sync".'
+            )

@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from ris_gym.codebooks.actions import CodewordActions, PhaseActions
+from ris_gym.codebooks.actions import CodewordActions, DiscreteActions, PhaseActions
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
 from ris_gym.core.errors import InputError, one_of
@@ -21,6 +22,8 @@ from ris_gym.physics.measurement import measure
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 from ris_gym.rendering.scene import Scene
+
+_INDEX_ACTIONS: dict[str, Any] = {"multi-discrete": CodewordActions, "discrete": DiscreteActions}
 
 
 class SensingCore:
@@ -43,23 +46,31 @@ class SensingCore:
         reward: str = "terminal",
         split: str = "train",
         assumed_scenario: ScenarioLike | None = None,
+        actions: str | None = None,
         **fields: Any,
     ) -> None:
         self.scenario = site = scenario_with(scenario, fields, _OPTIONS)
-        self._assumed = assumed = believed(site, assumed_scenario)
+        self.assumed_scenario = assumed = believed(site, assumed_scenario)
         self._dense = one_of("reward", reward, REWARDS) == "dense"
         if self._dense and estimator is None:
             raise InputError('reward="dense" needs an estimator, but estimator is None.')
         self.cursor = Cursor(site, split, batch)
         self.codebook: Codebook | None = None
-        self._actions: CodewordActions | PhaseActions
         if not continuous:
             self.codebook = load_codebook(codebook, assumed, codebook_size)
-            self._actions = CodewordActions(site, self.codebook, batch)
-        elif codebook is None and codebook_size is None:
-            self._actions = PhaseActions(site, batch)
+            kind = "multi-discrete" if actions is None else actions
+            decoder = _INDEX_ACTIONS[one_of("actions", kind, _INDEX_ACTIONS)]
+            decoder = partial(decoder, codebook=self.codebook)
+        elif codebook is None and codebook_size is None and actions is None:
+            decoder = PhaseActions
         else:
-            raise InputError("The continuous environment takes no codebook or codebook_size.")
+            raise InputError(
+                "The continuous environment takes no codebook, codebook_size or actions."
+            )
+        self._actions = decoder(site, batch=batch)
+        # The receiver knows what it asked for, and not how the true surface rounded it.
+        rounds_alike = assumed.phase_bits == site.phase_bits
+        self._assumed_actions = None if rounds_alike else decoder(assumed, batch=batch)
         self._observer = Observer(assumed, observation, self._actions.observed_size, batch)
         self._estimator = None if estimator is None else load_estimator(estimator, assumed)
         self.action_space, self.observation_space = self._actions.space, self._observer.space
@@ -70,7 +81,7 @@ class SensingCore:
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
         """Start the next episodes, and return the first observation."""
         self._positions, self._channel = self.cursor.advance(seed, options)
-        self._history = History(self._assumed, self.cursor.count)
+        self._history = History(self.assumed_scenario, self.cursor.count)
         self._t = 0
         self._score: Any = 0.0
         self._estimates: np.ndarray | None = None
@@ -84,6 +95,8 @@ class SensingCore:
             raise ResetNeeded(f"Expected reset() before step(): the episode {when}.")
         ris, bs, observed = self._actions.decode(action)
         pilot = measure(self.scenario, self._channel, t, ris, bs)
+        if self._assumed_actions is not None:
+            ris = self._assumed_actions.decode(action)[0]
         history.steps.append((ris, bs, pilot))
         self._t = t + 1
         observation = self._observer.observe(t, pilot, observed, history)

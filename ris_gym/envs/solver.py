@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gymnasium.vector import AutoresetMode
+
 from ris_gym.envs.shells import BatchedEnv, SingleEnv, batch_of
 from ris_gym.envs.solver_core import SolverCore
 
@@ -40,5 +42,11 @@ class NLoSSolverEnv(SingleEnv):
 class NLoSSolverVectorEnv(BatchedEnv):
     """`NLoSSolverEnv`, natively batched. Slot j of n, in round r, is episode r·n + j."""
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
-        super().__init__(SolverCore(batch_of(num_envs), **options), render_mode)
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        super().__init__(SolverCore(batch_of(num_envs), **options), render_mode, autoreset_mode)

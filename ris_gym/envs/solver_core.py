@@ -50,7 +50,7 @@ class SolverCore:
         split: str = "train",
         **fields: Any,
     ) -> None:
-        self.scenario = site = scenario_with(scenario, fields, _OPTIONS)
+        self.scenario = self.assumed_scenario = site = scenario_with(scenario, fields, _OPTIONS)
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
         self.steps = whole_number("evaluations", evaluations, self.candidates) // self.candidates
         self.cursor, self._batch = Cursor(site, split, batch), batch
