@@ -46,8 +46,19 @@ def test_sb3_can_make_its_own_vector_env_and_evaluate_on_it():
     held_out = make_vec_env(DISCRETE, 2, seed=0, env_kwargs={"split": "validation"})
     callback = EvalCallback(held_out, n_eval_episodes=6, eval_freq=12, verbose=0)
     env = make_vec_env(DISCRETE, 2, seed=0)
-    PPO("MlpPolicy", env, n_steps=12, batch_size=24, seed=0, device="cpu").learn(24, callback)
-    assert -1 < callback.last_mean_reward < 1
+    model = PPO("MlpPolicy", env, n_steps=12, batch_size=24, seed=0, device="cpu")
+    untrained = copy.deepcopy(model.policy)  # the callback runs before the first update
+    model.learn(24, callback)
+    returns = []  # the first three episodes of each slot, which evaluate_policy takes
+    for seed in (0, 1):
+        plain = gym.make(DISCRETE, split="validation")
+        for episode in range(3):
+            observation, _ = plain.reset(seed=seed, options={"episode": episode})
+            for _ in range(6):
+                action = untrained.predict(observation, deterministic=True)[0]
+                observation, reward, *_ = plain.step(action)
+            returns.append(reward)
+    assert callback.last_mean_reward == pytest.approx(np.mean(returns), abs=1e-4)
 
 
 def finish(env):

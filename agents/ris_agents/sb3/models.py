@@ -1,5 +1,6 @@
 """Building the model of a recipe, and its weights and normalisation as plain tensors."""
 
+import math
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from ris_agents.sb3.aiming import Aiming
 from ris_agents.sb3.recipe import SB3Recipe
 from ris_agents.sb3.vec_env import SB3VecEnv
+from ris_agents.training.precision import single_precision
 from ris_gym.core.errors import InputError
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.shells import BatchedEnv
@@ -32,6 +34,14 @@ def make_env(
     return kind(count, scenario=scenario, observation=recipe.observation, **options)
 
 
+def nearest_divisor(size: int, wanted: int) -> int:
+    """The divisor of `size`, other than 1, whose ratio to `wanted` is closest to 1."""
+    small = [each for each in range(1, math.isqrt(size) + 1) if size % each == 0]
+    divisors = small[1:] + [size // each for each in small]
+    return min(divisors, key=lambda each: abs(math.log(each / wanted)))
+
+
+@single_precision()
 def make_model(recipe: SB3Recipe, batched: BatchedEnv, device: torch.device) -> Any:
     """An untrained model, with normalised observations and undiscounted rewards."""
     env: VecEnv = SB3VecEnv(batched)
@@ -48,7 +58,7 @@ def make_model(recipe: SB3Recipe, batched: BatchedEnv, device: torch.device) -> 
     on_policy: dict[str, Any] = {"n_steps": steps, "gae_lambda": recipe.gae_lambda, **shared}
     on_policy["ent_coef"] = recipe.ent_coef
     clipped: dict[str, Any] = {"n_epochs": recipe.n_epochs, **on_policy}
-    clipped["batch_size"] = min(recipe.batch_size, steps * env.num_envs)
+    clipped["batch_size"] = nearest_divisor(steps * env.num_envs, recipe.batch_size)
     model: Any
     if recipe.agent == "sac":
         entries = batched.single_observation_space.shape[0]  # type: ignore[index]

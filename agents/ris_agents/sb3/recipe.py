@@ -29,6 +29,7 @@ class SB3Recipe(Frozen):
     episodes_per_update: Annotated[Count, Field(le=1024)] = 2
     """For each of the `n_envs`. SB3's `n_steps` is this times the length of an episode."""
     batch_size: Annotated[Count, Field(ge=2, le=2**20)] = 1536
+    """The two PPOs take the nearest size that divides the steps of an update."""
     n_epochs: Annotated[Count, Field(le=1024)] = 3
     gradient_steps: Annotated[Count, Field(le=2**16)] = 12
     """Of `sac`, in each update."""

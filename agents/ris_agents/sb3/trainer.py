@@ -13,6 +13,7 @@ from ris_agents.sb3.models import Weights, make_env, make_model
 from ris_agents.sb3.recipe import SB3Recipe
 from ris_agents.training.agent import codebook_digest
 from ris_agents.training.header import CHECKPOINT, Header, Provenance
+from ris_agents.training.precision import single_precision
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer, Validation
 from ris_gym.core.randomness import derive_key
@@ -44,6 +45,7 @@ class SB3Trainer(Trainer):
         else:
             self.optimisers = {"policy": model.policy.optimizer}
 
+    @single_precision()
     def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
         model, recipe, errors = self.model, self.recipe, list[float]()
 

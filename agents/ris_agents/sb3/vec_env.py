@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
@@ -21,15 +22,17 @@ class SB3VecEnv(VecEnv):
     """
 
     def __init__(self, env: BatchedEnv) -> None:
+        if not isinstance(env, BatchedEnv) or env.autoreset_mode is not AutoresetMode.NEXT_STEP:
+            raise InputError(
+                "A VecEnv does its own batching and resetting, so it takes no vectorization_mode "
+                "or autoreset_mode. For wrapped slots, use Stable-Baselines3's make_vec_env."
+            )
         self.env, self._created = env, time.time()
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self._returns, self._length = np.zeros(env.num_envs), 0
 
     def reset(self) -> np.ndarray:
-        options = self._options[0]
-        if any(repr(each) != repr(options) for each in self._options if each):
-            raise InputError("The slots run in lockstep: give set_options one dict for them all.")
-        observation = self._restart(self._seeds[0], options)
+        observation = self._restart(self._seeds[0], self._batch_options())
         self._reset_seeds()
         self._reset_options()
         return observation
@@ -74,6 +77,18 @@ class SB3VecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return self._each(wrapper_class is Monitor, indices)
 
+    def _batch_options(self) -> dict[str, Any]:
+        """The slots' reset options, as the batched environment takes them."""
+        slots = [each or {} for each in self._options]
+        if len(slots) != self.num_envs:
+            raise InputError(f"Expected options for {self.num_envs} slots, got {len(slots)}.")
+        episodes, places = ([each.get(key) for each in slots] for key in ("episode", "position"))
+        if not _all_equal(episodes):
+            raise InputError(
+                'The slots play consecutive episodes: give set_options one "episode" for them all.'
+            )
+        return {"episode": episodes[0], "position": places[0] if _all_equal(places) else places}
+
     def _restart(self, seed: int | None, options: dict[str, Any] | None) -> np.ndarray:
         self._returns, self._length = np.zeros(self.num_envs), 0
         return self.env.reset(seed=seed, options=options)[0]
@@ -95,11 +110,16 @@ def make_sb3_env(
 ) -> SB3VecEnv:
     """A natively batched `VecEnv`. `options` are those of `gym.make`."""
     ours = [name for name in gymnasium.registry if name.startswith("ris_gym/")]
+    ours += [f"ris_gym:{name}" for name in ours] if ":" in str(env_id) else []
     batched = gymnasium.make_vec(one_of("environment", env_id, ours), n_envs, **options)
     env = SB3VecEnv(cast(BatchedEnv, batched))
     if seed is not None:
         env.seed(seed)
     return env
+
+
+def _all_equal(values: list[Any]) -> bool:
+    return all(np.array_equal(value, values[0]) for value in values)
 
 
 def _rows(values: np.ndarray) -> list[Any]:
