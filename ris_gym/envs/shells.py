@@ -145,7 +145,7 @@ class BatchedEnv(_Shell, VectorEnv):
 
     def _stream_seed(self, seed: Any) -> int | None:
         """The one seed of the slots' stream. Gymnasium also allows a list, one for each slot."""
-        if not isinstance(seed, list | tuple | range) and not np.ndim(seed):
+        if seed is None or not (isinstance(seed, list | tuple) or np.ndim(seed)):
             return seed
         if len(seed) != self.num_envs or (len(seed) > 1 and any(s is not None for s in seed)):
             raise InputError(

@@ -120,12 +120,12 @@ class SB3Agent(Agent):
 
     def _has_lost_its_statistics(self) -> bool:
         """Whether a trained model was loaded into an env without its `VecNormalize`'s figures."""
-        normaliser = self._normaliser
+        normaliser: Any = self._normaliser
         if normaliser is None:
             # An on-policy model keeps this under a VecNormalize only, and is saved with it.
             original = self.model._last_original_obs
             return isinstance(self.model, OnPolicyAlgorithm) and original is not None
-        unused = normaliser.norm_obs and normaliser.obs_rms.count < 1  # type: ignore[union-attr]
+        unused = normaliser.norm_obs and normaliser.obs_rms.count < 1
         return unused and normaliser.training and self.model.num_timesteps > 0
 
     def match_spaces(self, problem: Problem) -> None:
