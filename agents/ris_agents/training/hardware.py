@@ -24,9 +24,14 @@ def choose_device(name: str) -> torch.device:
 
 def matrix_precision(device: torch.device) -> torch.dtype:
     """bfloat16 on CPUs that have instructions for it, where it is up to four times as fast."""
+    return torch.bfloat16 if device.type == "cpu" and _cpu_has_bfloat16() else torch.float32
+
+
+def _cpu_has_bfloat16() -> bool:
+    if not hasattr(torch.cpu, "get_capabilities"):  # Older versions have only private checks.
+        return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     has = torch.cpu.get_capabilities()
-    fast = device.type == "cpu" and (has.get("avx512_bf16") or has.get("amx_bf16"))
-    return torch.bfloat16 if fast else torch.float32
+    return bool(has.get("avx512_bf16") or has.get("amx_bf16"))
 
 
 @contextmanager
