@@ -1,12 +1,12 @@
 """Scenario and sweep files, in TOML."""
 
-import json
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from pydantic import BaseModel
+from tomlkit.items import Array
 
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import read_text
@@ -28,7 +28,9 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 def to_toml(record: BaseModel) -> str:
     """A file that loads as this record, with each field explained."""
-    return "\n".join([f"format_version = {FORMAT_VERSION}", *_lines(record, True), ""])
+    document = tomlkit.document().add("format_version", FORMAT_VERSION)
+    _fill(document, record, explained=True)
+    return tomlkit.dumps(document)
 
 
 def _lowered(value: Any) -> Any:
@@ -42,23 +44,51 @@ def _lowered(value: Any) -> Any:
     return lowered
 
 
-def _lines(model: BaseModel, explained: bool) -> Iterator[str]:
-    """Plain values, then the tables, as TOML requires."""
-    tables: list[str] = []
-    for name, field in type(model).model_fields.items():
-        value = getattr(model, name)
-        comment = [f"# {line}" for line in (field.description or "").splitlines() if explained]
+def _fill(table: Any, record: BaseModel, explained: bool) -> None:
+    """Add a record's fields: first the plain values, then the tables, as TOML requires."""
+    fields = type(record).model_fields
+    for name in sorted(fields, key=lambda name: bool(_records(getattr(record, name)))):
+        value = getattr(record, name)
+        description = fields[name].description if explained else None
         if isinstance(value, BaseModel):
-            tables += ["", *comment, f"[{name}]", *_lines(value, explained)]
-        elif isinstance(value, tuple) and isinstance(value[0], BaseModel):
-            for index, item in enumerate(value):
-                tables += ["", *comment * (index == 0), f"[[{name}]]", *_lines(item, index == 0)]
+            table.add(name, _table(value, description, explained))
+        elif records := _records(value):
+            tables = tomlkit.aot()
+            tables.append(_table(records[0], description, explained))
+            for each in records[1:]:
+                tables.append(_table(each, None, explained=False))
+            table.add(name, tables)
+        elif value is not None:
+            _explain(table, description)
+            table.add(name, _plain(value))
+        elif fields[name].default is None:
+            _explain(table, description)
+            _explain(table, f"{name} is unset")
         else:
-            yield from comment
-            text = (
-                json.dumps(value, ensure_ascii=False)
-                if not isinstance(value, float)
-                else repr(value)
-            )
-            yield f"# {name} is unset" if value is None else f"{name} = {text}"
-    yield from tables
+            raise InputError(f"TOML cannot say that {name} is None, which is not its default.")
+
+
+def _records(value: Any) -> list[BaseModel]:
+    """The records that a field holds, of which each becomes a table."""
+    items = value if isinstance(value, tuple | list) else [value]
+    return [item for item in items if isinstance(item, BaseModel)]
+
+
+def _table(record: BaseModel, description: str | None, explained: bool) -> Any:
+    table = tomlkit.table(is_super_table=False)
+    _explain(table, description)
+    _fill(table, record, explained)
+    return table
+
+
+def _explain(table: Any, description: str | None) -> None:
+    for line in (description or "").splitlines():
+        table.add(tomlkit.comment(line))
+
+
+def _plain(value: Any) -> Any:
+    """A value that is not a record. A list of lists gets a line for each."""
+    item = tomlkit.item(value)
+    if isinstance(item, Array) and any(isinstance(each, Array) for each in item):
+        item.multiline(True)
+    return item
