@@ -1,7 +1,6 @@
 """Files of measured pilots, with the probes that they were taken with."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -15,6 +14,7 @@ from ris_gym.codebooks.loading import CodebookLike, load_codebook
 from ris_gym.core.errors import InputError, one_of, whole_number
 from ris_gym.core.files.access import reading
 from ris_gym.core.files.arrays import read_arrays
+from ris_gym.core.files.names import Quantity, present
 from ris_gym.core.files.orientation import Layout, fitted, settle, turns
 from ris_gym.core.files.table import TABLE_SUFFIXES, Table
 from ris_gym.families.loading import load_scenario
@@ -22,9 +22,13 @@ from ris_gym.physics.measurements import Measurements, check_unit_modulus
 from ris_gym.physics.scenario import Scenario
 
 _BATCH_COEFFICIENTS = 2**21
-_RIS_COLUMN = re.compile(r"(?:ris|codeword|ris_codeword|ris_index|index)(?:_(\d+))?")
-_BS_COLUMNS = ("bs", "bs_codeword", "bs_index")
-_PILOT_COLUMNS = ("pilot", "pilots", "y", "power", "")
+_COLUMNS = (
+    Quantity("ris", also=("codeword", "ris_codeword", "ris_index"), numbered=True),
+    Quantity("pilot", also=("pilots", "power", ""), complex=True),
+    Quantity("fix", required=False),
+)
+_BS_COLUMN = Quantity("bs", also=("bs_codeword", "bs_index"))
+"""Needed only with several antennas."""
 
 
 class Fix(NamedTuple):
@@ -87,7 +91,7 @@ def _from_arrays(file: Path, scenario: Scenario, layout: Layout | None) -> list[
     stored, surfaces = arrays["pilots"], (scenario.surface_count, scenario.elements)
     if stored.squeeze().ndim > 2 or stored.size == 0:
         raise InputError(f"Expected `pilots` to be fixes × T, got shape {stored.shape}.")
-    matrix = np.atleast_2d(stored.squeeze())
+    matrix = np.atleast_2d(stored.squeeze()).astype(np.result_type(stored, np.float64))
     readings = [
         (pilots, found)
         for pilots in ([matrix, matrix.T] if matrix.size > 1 else [matrix])
@@ -99,8 +103,10 @@ def _from_arrays(file: Path, scenario: Scenario, layout: Layout | None) -> list[
             f"Expected `ris` to be T × {each} or fixes × T × {each}, for `pilots` of fixes × T. "
             f"Got {arrays['ris'].shape} and {stored.shape}."
         )
-    if len(matrix) == 1 and len(readings) > 1:  # one fix, rather than many of one pilot each
-        del readings[1]
+    if len(matrix) == 1 and len(readings) > 1:
+        # A vector is one fix, unless the shapes of both arrays state many fixes of one pilot.
+        many = arrays["ris"].shape == (*stored.shape, *surfaces) and stored.shape[1:] == (1,)
+        del readings[0 if many else 1]
     pilots, found = settle("pilots", stored.shape, readings, layout)
     ris, bs = settle("ris", arrays["ris"].shape, found, layout), np.ones((1, pilots.shape[1], 1))
     if "bs" in arrays:
@@ -137,34 +143,25 @@ def _probe_readings(
 def _from_table(
     file: Path, scenario: Scenario, codebook: Codebook, index_base: int | None
 ) -> list[Fix]:
-    table = Table(
-        file,
-        lambda names: len(names) > 1 and any(map(_RIS_COLUMN.fullmatch, names)),
-        "fix, ris and pilot (or pilot_re and pilot_im)",
-    )
-    numbered = [match for match in map(_RIS_COLUMN.fullmatch, table.names) if match]
-    columns = [match[0] for match in sorted(numbered, key=lambda match: int(match[1] or 0))]
-    if len(columns) != scenario.surface_count:
+    table = Table(file, _COLUMNS if codebook.bs is None else (*_COLUMNS, _BS_COLUMN))
+    surfaces = table.real("ris")[0].size
+    if surfaces != scenario.surface_count:
         raise InputError(
             f"Expected a column of codewords for each of {scenario.surface_count} surfaces "
-            f"(ris, or ris_1, ris_2, …), found: {', '.join(columns)}."
+            f"(ris, or ris_1, ris_2, …), found {surfaces}."
         )
-    sizes = dict.fromkeys(columns, len(codebook.ris))
-    if codebook.bs is not None:
-        sizes[next(filter(table.has, _BS_COLUMNS), "bs")] = len(codebook.bs)
+    sizes = {"ris": len(codebook.ris)} | ({} if codebook.bs is None else {"bs": len(codebook.bs)})
     indices = _indices(table, sizes, index_base)
-    column = next(filter(table.has, _PILOT_COLUMNS), "pilot")
-    pilots = table.complex(column)
-    _check_kind(scenario, pilots, named_power=column == "power")
-    if not table.has("fix"):
-        _check_one_fix(table, [*sizes, column])
+    pilots = table.complex("pilot")
+    _check_kind(scenario, pilots, named_power=table.spelling("pilot") == "power")
+    _check_other_columns(table)
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(table.text("fix") if table.has("fix") else ["0"] * len(pilots)):
         rows.setdefault(label, []).append(row)
 
     def probes(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bs = np.ones((len(chosen), 1)) if codebook.bs is None else codebook.bs[chosen[:, -1]]
-        return codebook.ris[chosen[:, : len(columns)]], bs
+        return codebook.ris[chosen[:, :surfaces]], bs
 
     return [Fix(label, pilots[own], partial(probes, indices[own])) for label, own in rows.items()]
 
@@ -181,19 +178,23 @@ def _indices(table: Table, sizes: dict[str, int], base: int | None) -> np.ndarra
     for name, column in values.items():
         valid = (column == np.floor(column)) & (column >= first) & (column < first + sizes[name])
         table.require(name, valid, f"a codeword from {first} to {first + sizes[name] - 1}")
-    return np.column_stack(list(values.values())).astype(int) - first
+    columns = [each.reshape(len(each), -1) for each in values.values()]
+    return np.hstack(columns).astype(int) - first
 
 
-def _check_one_fix(table: Table, used: list[str]) -> None:
-    """With no `fix` column all rows are one fix, unless another column may be meant as it."""
-    for name in table.names:
-        if (
-            name
-            and not re.fullmatch(r"t|re|im|real|imag", name)
-            and not name.startswith(tuple(filter(None, used)))
-        ):
+def _check_other_columns(table: Table) -> None:
+    """Refuse a column that is not read, if it shows that the rows mean something else."""
+    for name, cells in table.other_columns():
+        distinct = len(set(cells) - {""})
+        if distinct > 1 and present([_BS_COLUMN], [name]):
             raise InputError(
-                f"It has a column `{name}`, but none called `fix`. Name the column that tells "
+                f"Its column `{name}` picks codewords of the BS, but the scenario has one antenna."
+            )
+        # A constant cannot tell fixes apart, and nor can a row number or a time.
+        if not table.has("fix") and 1 < distinct < len(cells):
+            called = f"`{name}`" if name else "without a name"
+            raise InputError(
+                f"It has a column {called}, but none called `fix`. Name the column that tells "
                 "the fixes apart `fix`, or add one."
             )
 

@@ -1,96 +1,102 @@
-"""Named arrays from `.npz` and `.mat` files, read without ever running their content."""
+"""Named arrays from `.npz` and `.mat` files, which give the same arrays in every format."""
 
-import warnings
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ris_gym.core.arrays import numeric
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import check_bytes
+from ris_gym.core.files.containers import NUMBERS, Container, Variable, open_container
+from ris_gym.core.files.names import Found, Quantity, find_quantities, present
 
 ARRAY_SUFFIXES = (".npz", ".mat")
 MAX_BYTES = 1_200_000_000
-"""Of the file, and of what it unpacks to."""
-PARTS = (("re", "im"), ("real", "imag"))
-"""The endings under which a complex quantity may be stored as two real ones."""
+"""Of the file, and of what the variables that are needed unpack to."""
+_SETTING_ENTRIES = 3
+"""A variable this small, such as `split_ratio` or `bs_position`, is not data under a wrong name."""
+_REMEDIES = {
+    "struct": "Save its fields as variables, with save(file, '-struct', '{name}').",
+    "sparse": "Save full({name}) in its place.",
+    "cell": "Save cell2mat({name}) in its place.",
+    "Python object": "These are never loaded (allow_pickle is off): save each array by itself.",
+}
+"""What to do with each kind of variable that may have numbers inside it."""
 
 
 def read_arrays(
     file: Path, required: Collection[str], optional: Collection[str] = ()
 ) -> dict[str, np.ndarray]:
-    """The finite, numeric variables of these names, in any letter case, whole or in `PARTS`."""
+    """The finite, numeric variables of these names, each in the shape that the file states.
+
+    The names follow the rules of `find_quantities`, and any variable may be stored in two parts.
+    """
     if file.suffix.lower() not in ARRAY_SUFFIXES:
         raise InputError("Expected a file that ends in .npz or .mat.")
     check_bytes(file.stat().st_size, MAX_BYTES)
-    names = [*required, *optional]
-    wanted = {*names, *(f"{name}_{end}" for name in names for ends in PARTS for end in ends)}
+    quantities = [
+        Quantity(name, required=name in required, complex=True)
+        for name in dict.fromkeys([*required, *optional])
+    ]
     try:
-        stored = (_read_npz if file.suffix.lower() == ".npz" else _read_mat)(file, wanted)
+        with open_container(file) as container:
+            return _arrays(container, quantities)
     except InputError:
         raise
-    except Exception as error:  # damaged files surface as almost any type of exception
-        raise InputError(f"It cannot be read as {file.suffix}: {error}") from error
-    variables: dict[str, np.ndarray] = {}
-    for name, value in stored.items():
-        if name.lower() in variables:
-            raise InputError(f"It has several variables called {name.lower()!r}, apart from case.")
-        if name.lower() in wanted:
-            variables[name.lower()] = _finite(name, value)
-    arrays = {name: value for name in names if (value := _joined(name, variables)) is not None}
-    for name in required:
-        if name not in arrays:
-            raise InputError(f"Expected a variable `{name}`, found: {', '.join(stored) or 'none'}.")
+    except Exception as error:  # Damaged files surface as almost any type of exception.
+        hint = " If it is from Octave, save it with `-v7`." * (file.suffix.lower() == ".mat")
+        reason = str(error).rstrip(".")
+        raise InputError(f"It cannot be read as {file.suffix}: {reason}.{hint}") from error
+
+
+def _arrays(container: Container, quantities: list[Quantity]) -> dict[str, np.ndarray]:
+    variables, load = container
+    stored = {
+        name: [variables[place] for place in found.places[0]]
+        for name, found in _find(variables, quantities).items()
+    }
+    needed = [variable for parts in stored.values() for variable in parts]
+    for variable in needed:
+        if variable.kind != NUMBERS:
+            raise InputError(_not_numbers(variable))
+    check_bytes(sum(variable.unpacked_bytes for variable in needed), MAX_BYTES)
+    arrays = {}
+    for name, parts in stored.items():
+        first, *rest = (_finite(part.name, load(part.name)) for part in parts)
+        if rest and (rest[0].shape != first.shape or "c" in (first.dtype.kind, rest[0].dtype.kind)):
+            raise InputError(
+                f"Expected {parts[0].name} and {parts[1].name} to be real, and of one shape."
+            )
+        arrays[name] = first + 1j * rest[0] if rest else first
     return arrays
 
 
-def _finite(name: str, value: Any) -> np.ndarray:
-    array = numeric(f"`{name}`", value)
+def _find(variables: list[Variable], quantities: list[Quantity]) -> dict[str, Found]:
+    """`find_quantities`, which also points to a struct if something required is missing."""
+    names = [each.name for each in variables]
+    settings = {each.name for each in variables if each.entries <= _SETTING_ENTRIES}
+    try:
+        return find_quantities(quantities, names, "variable", harmless=settings)
+    except InputError as error:
+        missing = {each for each in quantities if each.required} - present(quantities, names)
+        holders = [each for each in variables if each.kind in ("struct", "Python object")]
+        if missing and holders:
+            raise InputError(f"{error} {_not_numbers(holders[0])}") from None
+        raise
+
+
+def _not_numbers(variable: Variable) -> str:
+    remedy = _REMEDIES.get(variable.kind, "Convert it to numbers, and save it again.")
+    return (
+        f"`{variable.name}` is of the kind {variable.kind}, not a plain array of numbers. "
+        + remedy.format(name=variable.name)
+    )
+
+
+def _finite(name: str, values: np.ndarray) -> np.ndarray:
+    array = numeric(f"`{name}`", values)
     if not (finite := np.isfinite(array)).all():
         index = [int(each) for each in np.unravel_index(finite.argmin(), finite.shape)]
         raise InputError(f"Expected finite numbers, but {name}{index} is {array[*index]}.")
     return array
-
-
-def _joined(name: str, variables: dict[str, np.ndarray]) -> np.ndarray | None:
-    if name in variables:
-        return variables[name]
-    for ends in PARTS:
-        real, imaginary = (variables.get(f"{name}_{end}") for end in ends)
-        if real is not None and imaginary is not None and real.shape == imaginary.shape:
-            return real + 1j * imaginary
-        if real is not None or imaginary is not None:
-            raise InputError(f"Expected both {name}_{ends[0]} and {name}_{ends[1]}, of one shape.")
-    return None
-
-
-def _read_npz(file: Path, wanted: Collection[str]) -> dict[str, Any]:
-    with zipfile.ZipFile(file) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()), MAX_BYTES)
-    with np.load(file, allow_pickle=False) as arrays:
-        return {name: arrays[name] if name.lower() in wanted else None for name in arrays}
-
-
-def _read_mat(file: Path, wanted: Collection[str]) -> dict[str, Any]:
-    from pymatreader import read_mat
-
-    entries = _mat_entries(file)
-    names = [name for name in entries if name.lower() in wanted]
-    check_bytes(16 * sum(entries[name] for name in names), MAX_BYTES)
-    with warnings.catch_warnings(action="ignore"):  # about MATLAB objects, which are refused later
-        variables = read_mat(file, variable_names=names) if names else {}
-    return {name: variables[name] if name in names else None for name in entries}
-
-
-def _mat_entries(file: Path) -> dict[str, int]:
-    """How many entries each variable has, from the headers alone."""
-    import h5py
-    from scipy.io import whosmat
-
-    if not h5py.is_hdf5(file):
-        return {name: int(np.prod(shape, dtype=float)) for name, shape, _ in whosmat(file)}
-    with h5py.File(file) as content:
-        return {name: getattr(content[name], "size", 0) for name in content if name[0] != "#"}

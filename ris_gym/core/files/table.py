@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import read_text
-from ris_gym.core.files.arrays import PARTS
+from ris_gym.core.files.names import Quantity, find_quantities, present
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_BYTES = 200_000_000
@@ -21,16 +21,16 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class Table:
-    """The columns under the first row that `is_header` accepts, whatever the separator.
+    """The documented quantities in a CSV file, whatever its separator.
 
-    Names are lower case, with `_` for any punctuation and before a number: `RIS1` is `ris_1`.
-    Title rows and empty rows are passed over.
+    The columns are found by `find_quantities`. Title rows and empty rows are passed over.
     """
 
-    def __init__(self, file: Path, is_header: Callable[[list[str]], bool], expected: str) -> None:
+    def __init__(self, file: Path, quantities: Collection[Quantity]) -> None:
         lines = io.StringIO(read_text(file, MAX_BYTES)).readlines()
         try:
-            start, self._separator, self.names = _find_header(lines, is_header, expected)
+            start, self._separator, self._names = _find_header(lines, quantities)
+            self._found = find_quantities(quantities, self._names, "column")
             reader = csv.reader(lines[start:], delimiter=self._separator, skipinitialspace=True)
             numbered = [(start + reader.line_num, list(map(str.strip, row))) for row in reader]
         except csv.Error as error:
@@ -39,55 +39,81 @@ class Table:
         if not rows:
             raise InputError("It has a header, but no rows.")
         for line, row in rows.items():
-            if any(row[len(self.names) :]):
+            if any(row[len(self._names) :]):
                 raise InputError(
-                    f"Line {line} has more cells than the header's {len(self.names)}. With decimal "
-                    "commas, separate the columns by semicolons."
+                    f"Line {line} has more cells than the header's {len(self._names)}. With "
+                    "decimal commas, separate the columns by semicolons."
                 )
-            row += [""] * (len(self.names) - len(row))
+            row += [""] * (len(self._names) - len(row))
         self.lines = list(rows)
         """Each row's line in the file, from 1."""
         self._rows, self._marks = list(rows.values()), dict[str, str]()
 
-    def text(self, name: str) -> list[str]:
-        """A column's cells, none of which may be empty."""
-        if self.names.count(name) != 1:
-            raise InputError(f"Expected one column `{name}`, found: {', '.join(self.names)[:300]}.")
-        column = self.names.index(name)
-        cells = [row[column] for row in self._rows]
-        if "" in cells:
-            raise InputError(f"Line {self.lines[cells.index('')]}: `{name}` is empty.")
-        return cells
-
     def has(self, name: str) -> bool:
-        """Whether there is a column `name`, or a part of a complex one."""
-        return any(each in self.names for each in (name, *_part_names(name)))
+        """Whether the file has this quantity."""
+        return name in self._found
+
+    def spelling(self, name: str) -> str:
+        """The one of its documented names under which the file has this quantity."""
+        return self._found[name].spelling
+
+    def text(self, name: str) -> list[str]:
+        """The cells of a quantity that fills one column, none of which may be empty."""
+        ((column,),) = self._found[name].places
+        return self._cells(column)
 
     def complex(self, name: str) -> np.ndarray:
-        """A column of `1+2i` or `(1+2j)`, or the two columns `name_re` and `name_im`."""
-        for ends in PARTS:
-            real, imaginary = (f"{name}_{end}".lstrip("_") for end in ends)
-            if name not in self.names and {real, imaginary} & set(self.names):
-                return self.real(real) + 1j * self.real(imaginary)
-        cells = self.text(name)
-        self._check_marks(name, cells)
-        values = np.array([_number(cell) for cell in cells])
-        self.require(name, np.isfinite(values), "a finite number")
-        return values
+        """A quantity's values (rows, ...), with a further axis for each number in its names."""
+        found = self._found[name]
+        entries = [self._entry(*columns) for columns in found.places]
+        return np.column_stack(entries).reshape(len(self._rows), *found.shape)
 
     def real(self, name: str) -> np.ndarray:
-        """A column of real numbers."""
+        """As `complex`, for real numbers."""
         values = self.complex(name)
         self.require(name, values.imag == 0, "a real number")
         return values.real
 
     def require(self, name: str, valid: np.ndarray, expected: str) -> None:
-        """Refuse the first cell of a column that is not `valid`."""
+        """Refuse the first cell of a quantity that is not `valid`, which has its values' shape."""
+        by_column = valid.reshape(len(self._rows), -1).T
+        for columns, each in zip(self._found[name].places, by_column, strict=True):
+            self._require(columns[-1], each, expected)
+
+    def other_columns(self) -> list[tuple[str, list[str]]]:
+        """The name and the cells of each column that holds none of the quantities."""
+        used = {place for found in self._found.values() for each in found.places for place in each}
+        return [
+            (name, [row[column] for row in self._rows])
+            for column, name in enumerate(self._names)
+            if column not in used
+        ]
+
+    def _cells(self, column: int) -> list[str]:
+        cells = [row[column] for row in self._rows]
+        if "" in cells:
+            line = self.lines[cells.index("")]
+            raise InputError(f"Line {line}: `{self._names[column]}` is empty.")
+        return cells
+
+    def _entry(self, *columns: int) -> np.ndarray:
+        """The numbers in one column, or in the two columns of their real and imaginary parts."""
+        parts = []
+        for column in columns:
+            cells = self._cells(column)
+            self._check_marks(self._names[column], cells)
+            parts.append(values := np.array([_number(cell) for cell in cells]))
+            self._require(column, np.isfinite(values), "a finite number")
+            if len(columns) > 1:
+                self._require(column, values.imag == 0, "a real number")
+        return parts[0] if len(parts) == 1 else parts[0].real + 1j * parts[1].real
+
+    def _require(self, column: int, valid: np.ndarray, expected: str) -> None:
         if not valid.all():
             row = int(valid.argmin())
-            got = self.text(name)[row]
             raise InputError(
-                f"Line {self.lines[row]}: expected `{name}` to be {expected}, got {got!r}."
+                f"Line {self.lines[row]}: expected `{self._names[column]}` to be {expected}, "
+                f"got {self._rows[row][column]!r}."
             )
 
     def _check_marks(self, name: str, cells: list[str]) -> None:
@@ -106,22 +132,28 @@ class Table:
             )
 
 
-def _part_names(name: str) -> list[str]:
-    return [f"{name}_{end}".lstrip("_") for ends in PARTS for end in ends]
+def _find_header(lines: list[str], quantities: Collection[Quantity]) -> tuple[int, str, list[str]]:
+    """The line, the separator and the names of the first row with every required quantity.
 
-
-def _find_header(
-    lines: list[str], is_header: Callable[[list[str]], bool], expected: str
-) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            names = ["_".join(re.findall(r"[^\W\d_]+|\d+", cell.lower())) for cell in cells]
+    If there is none, the row with the most quantities is given, to say what it lacks.
+    """
+    required = {each for each in quantities if each.required}
+    most, best = 0, None
+    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
+        for separator in filter(line.__contains__, _SEPARATORS):
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = list(map(str.strip, cells))
             while names and not names[-1]:
                 names.pop()
-            if is_header(names):
-                return index + 1, separator, names
-    raise InputError(f"Expected a header row with the columns {expected}.")
+            named = present(quantities, names)
+            if named and required <= named:
+                return number, separator, names
+            if len(named) > most:
+                most, best = len(named), (number, separator, names)
+    if best is None:
+        expected = ", ".join(each.name for each in quantities if each.required)
+        raise InputError(f"Expected a header row with at least the columns {expected}.")
+    return best
 
 
 def _number(cell: str) -> complex:

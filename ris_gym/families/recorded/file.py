@@ -1,7 +1,6 @@
 """Files of recorded or ray-traced channels."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.arrays import read_arrays
+from ris_gym.core.files.names import Quantity
 from ris_gym.core.files.orientation import Layout, fitted, settle, turns
 from ris_gym.core.files.table import TABLE_SUFFIXES, Table
 from ris_gym.core.randomness import Tape, derive_key
@@ -18,6 +18,14 @@ FEWEST_POSITIONS = 5
 _HELD_OUT_SHARE = 0.15
 """Of the positions, for each of the validation and test splits."""
 _SPLIT_WORDS = {"train": 0, "training": 0, "val": 1, "validation": 1, "test": 2}
+_COLUMNS = (
+    Quantity("x", also=("x_m",)),
+    Quantity("y", also=("y_m",)),
+    Quantity("z", also=("z_m",), required=False),
+    Quantity("cascade", complex=True, numbered=True),
+    Quantity("direct", required=False, complex=True, numbered=True),
+    Quantity("split", required=False),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +65,12 @@ def _read(file: Path, layout: Layout | None, version: tuple[int, ...]) -> Record
         arrays = read_arrays(file, ("positions", "cascade"), ("direct", "split"))
     positions = _positions(arrays["positions"])
     count = len(positions)
-    cascade = _by_position("cascade", arrays["cascade"], count, layout)
-    if cascade.ndim > 4 or cascade.size == 0:
-        raise InputError(
-            f"Expected `cascade` to be n × N, n × M × N or n × M × K × N: {cascade.shape}."
-        )
-    *middle, elements = cascade.shape[1:] or (1,)
-    antennas, surfaces = (*middle, 1, 1)[:2]
+    cascade = _cascade(arrays["cascade"], count, layout)
+    antennas = cascade.shape[1]
     direct = np.zeros((count, antennas))
     if "direct" in arrays:
-        given = fitted(_by_position("direct", arrays["direct"], count, layout), direct.shape)
+        by_position = _by_position("direct", arrays["direct"].squeeze(), count, layout)
+        given = fitted(by_position, direct.shape)
         if given is None:
             raise InputError(
                 f"Expected `direct` of shape {direct.shape} to match `cascade`, "
@@ -79,23 +83,45 @@ def _read(file: Path, layout: Layout | None, version: tuple[int, ...]) -> Record
                 f"Expected `{name}` to hold amplitude gains, which are at most 1, but it reaches "
                 f"{np.abs(gains).max():.3g}. Convert decibels, and leave the transmit power out."
             )
+    split = _split(arrays.get("split"), positions[:, :2])
+    if not any(cascade[row].any() or direct[row].any() for row in np.flatnonzero(split == 0)):
+        raise InputError("There is no signal: every gain at the training positions is zero.")
     return Recording(
         positions[:, :2].copy(),
         float(positions[:, 2:].mean()) if positions.shape[1] == 3 else 0.0,
         direct.astype(complex),
-        cascade.astype(complex).reshape(count, antennas, surfaces, elements),
-        _split(arrays.get("split"), positions[:, :2]),
+        cascade.astype(complex, order="C"),
+        split,
     )
 
 
 def _positions(stored: np.ndarray) -> np.ndarray:
-    for array in turns(stored) if stored.ndim == 2 and stored.dtype.kind != "c" else ():
+    matrix = stored.squeeze()
+    for array in turns(matrix) if matrix.ndim == 2 and matrix.dtype.kind != "c" else ():
         if array.shape[1] in (2, 3) and len(array) >= FEWEST_POSITIONS:
             return array.astype(float)
     raise InputError(
         f"Expected `positions` to be real and n × 2 or n × 3, with n at least {FEWEST_POSITIONS}, "
         f"got {stored.dtype} {stored.shape}."
     )
+
+
+def _cascade(stored: np.ndarray, count: int, layout: Layout | None) -> np.ndarray:
+    """The gains as (n, M, K, N).
+
+    A documented shape is taken as it stands. Any other, such as a ray tracer's seven axes, is
+    taken without its axes of length 1, unless the antennas could then be surfaces.
+    """
+    as_stated = 0 < stored.ndim <= 4 and count in (stored.shape[0], stored.shape[-1])
+    cascade = _by_position("cascade", stored if as_stated else stored.squeeze(), count, layout)
+    if cascade.ndim > 4 or cascade.size == 0 or (cascade.ndim == 3 and not as_stated):
+        raise InputError(
+            "Expected `cascade` to be n × N, n × M × N or n × M × K × N, for M antennas and K "
+            f"surfaces of N elements, got {stored.shape}. Reshape it to one of these."
+        )
+    *middle, elements = cascade.shape[1:] or (1,)
+    antennas, surfaces = (*middle, 1, 1)[:2]
+    return cascade.reshape(count, antennas, surfaces, elements)
 
 
 def _by_position(name: str, stored: np.ndarray, count: int, layout: Layout | None) -> np.ndarray:
@@ -131,40 +157,12 @@ def _split(stored: np.ndarray | None, positions: np.ndarray) -> np.ndarray:
 
 
 def _from_table(file: Path) -> dict[str, np.ndarray]:
-    def is_header(names: list[str]) -> bool:
-        return bool({"x", "x_m"} & set(names)) and any("cascade" in name for name in names)
-
-    table = Table(file, is_header, "x, y and cascade_0, cascade_1, …")
-    axes = [f"{axis}_m" if table.has(f"{axis}_m") else axis for axis in "xyz"]
-    axes = axes if table.has(axes[2]) else axes[:2]
-    arrays = {"positions": np.column_stack([table.real(axis) for axis in axes])}
-    for name in ("cascade", "direct"):
-        if any(column.startswith(name) for column in table.names):
-            arrays[name] = _numbered(table, name)
+    table = Table(file, _COLUMNS)
+    arrays = {"positions": np.column_stack([table.real(axis) for axis in filter(table.has, "xyz")])}
+    arrays |= {name: table.complex(name) for name in filter(table.has, ("cascade", "direct"))}
     if table.has("split"):
         codes = np.array([_SPLIT_WORDS.get(cell.lower(), -1) for cell in table.text("split")])
         if (codes >= 0).any():
             table.require("split", codes >= 0, "train, validation or test")
         arrays["split"] = codes if codes[0] >= 0 else table.real("split")
     return arrays
-
-
-def _numbered(table: Table, stem: str) -> np.ndarray:
-    """Columns such as `cascade_3_17_re` as one array, with an axis for each number in the name."""
-    columns: dict[tuple[int, ...], str] = {}
-    for name in (name for name in table.names if name.startswith(stem)):
-        if not (match := re.fullmatch(rf"({stem}((?:_\d+)*))(?:_re|_im|_real|_imag)?", name)):
-            raise InputError(
-                f"Expected a name like {stem}_0 or {stem}_0_re, got the column `{name}`."
-            )
-        columns[tuple(map(int, match[2].split("_")[1:]))] = match[1]
-    if len({len(index) for index in columns}) > 1:
-        raise InputError(
-            f"Expected all the `{stem}` columns to have as many numbers in their names."
-        )
-    axes = [sorted(set(axis)) for axis in zip(*columns, strict=True)]
-    gapless = all(axis[0] <= 1 and axis[-1] - axis[0] == len(axis) - 1 for axis in axes)
-    if not gapless or len(columns) != np.prod([len(axis) for axis in axes]):
-        raise InputError(f"Expected the `{stem}` columns to be numbered from 0 or 1, with no gaps.")
-    values = np.column_stack([table.complex(columns[index]) for index in sorted(columns)])
-    return values.reshape(len(values), *map(len, axes))
