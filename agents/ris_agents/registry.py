@@ -3,14 +3,16 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Collection, Mapping
+import weakref
+from collections.abc import Collection
 from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from types import MappingProxyType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
 
+from ris_agents.user_code import UserCode
 from ris_gym.agent import Agent
 from ris_gym.core.errors import InputError, one_of, unknown_name
 from ris_gym.core.extras import require
@@ -46,10 +48,6 @@ class Entry(NamedTuple):
     arguments: tuple[str, ...] = ()
     solves: bool = False
     """Whether it can play the solver environment."""
-    slow_in: tuple[str, ...] = ()
-    """The families of scenarios in which a leaderboard runs it only if it is named."""
-    most_episodes: Mapping[str, int] = MappingProxyType({})
-    """By family: a leaderboard stops it after this many, unless it is told a number."""
 
 
 AGENTS = {
@@ -69,12 +67,10 @@ AGENTS = {
     "bcrlb-gd": Entry(
         "ris_agents.planners.bcrlb:QuantisedBCRLB",
         "descent on the Bayesian Cramér–Rao bound, quantised to its own codebook",
-        most_episodes={"far-field": 2000},
     ),
     "bcrlb-free": Entry(
         "ris_agents.planners.bcrlb:BCRLB",
         "the same descent, with no codebook",
-        most_episodes={"far-field": 2000},
     ),
     **{
         name: Entry(f"{_LEARNED}.shipped", summary, (name,))
@@ -85,17 +81,13 @@ AGENTS = {
         for name, summary in SB3_AGENTS.items()
     },
     "ml": Entry(_SCHEDULED, "the fixed schedule, then the estimator ml", ("ml",)),
-    "knn": Entry(
-        _SCHEDULED, "the fixed schedule, then the estimator knn", ("knn",), slow_in=("room",)
-    ),
+    "knn": Entry(_SCHEDULED, "the fixed schedule, then the estimator knn", ("knn",)),
     **{
         name: Entry(
             _SCHEDULED,
             f"the fixed schedule, then the estimator {name}; it also plays the solver",
             (name,),
             solves=True,
-            slow_in=("far-field",),
-            most_episodes={"far-field": 100, "room": 400},
         )
         for name in ("pso", "ga", "guided-pso", "ga-pso", "gradient")
     },
@@ -106,6 +98,9 @@ AGENTS = {
         "ris_agents.solvers.baselines:DifferentialEvolution", "solver only: SciPy's", solves=True
     ),
 }
+
+_CODES: dict[int, UserCode] = {}
+"""By the `id` of each agent that was loaded from a user's file or package, while it lives."""
 
 
 def plugin_names() -> list[str]:
@@ -120,11 +115,52 @@ def load_agent(agent: AgentLike, also_known: Collection[str] = ()) -> Agent:
 
     `also_known` adds names to the message for an unknown one.
     """
-    found: Any = agent
-    if isinstance(agent, str | os.PathLike):
-        found = _find(os.fspath(agent), also_known)
-    elif _is_sb3_model(agent):
-        found = resolve_name("ris_agents.sb3.agent:SB3Agent")(agent)
+    if not isinstance(agent, str | os.PathLike):
+        wrap = resolve_name("ris_agents.sb3.agent:SB3Agent") if _is_sb3_model(agent) else None
+        return _instance(wrap(agent) if wrap else agent, agent)
+    name = os.fspath(agent)
+    if name in AGENTS:
+        return _instance(_built_in(name), name)
+    source = split_name(name)[0]
+    is_file = source.endswith(".py") and os.path.isfile(source)
+    code = UserCode(home_of(name)) if is_file else UserCode(package=_package_of(name))
+    with code.running():
+        actor = _instance(_find(name, code, also_known), name)
+    _CODES[id(actor)] = code
+    weakref.finalize(actor, _CODES.pop, id(actor), None)
+    return actor
+
+
+def code_of(agent: Agent) -> UserCode:
+    """The user's own modules and files behind a loaded agent. A built-in agent has none."""
+    code = _CODES.get(id(agent)) or UserCode()
+    with code.running():
+        code.note_modules(each.__module__ for each in type(agent).__mro__)
+    return code
+
+
+def home_of(name: str) -> Path | None:
+    """The folder that holds a named agent's file, checkpoint or package. No code is run."""
+    if name in AGENTS:
+        return None
+    if os.path.isfile(source := split_name(name)[0]) and _package_of(name) is None:
+        return Path(source).resolve().parent
+    package = _package_of(name)
+    spec = importlib.util.find_spec(package) if package and package != "__main__" else None
+    places = list(spec.submodule_search_locations or filter(None, [spec.origin])) if spec else []
+    return Path(places[0]).resolve().parent if places else None
+
+
+def _package_of(name: str) -> str | None:
+    """The top-level package of `module:Class`, or of a plug-in."""
+    source, attribute = split_name(name)
+    if not attribute:
+        plugins = entry_points(group=ENTRY_POINT_GROUP, name=name)
+        return next((plugin.module.partition(".")[0] for plugin in plugins), None)
+    return None if source.endswith(".py") else source.partition(".")[0] or None
+
+
+def _instance(found: Any, agent: AgentLike) -> Agent:
     if isinstance(found, type) and issubclass(found, Agent):
         try:
             found = found()
@@ -135,22 +171,27 @@ def load_agent(agent: AgentLike, also_known: Collection[str] = ()) -> Agent:
     return found
 
 
-def _find(name: str, also_known: Collection[str]) -> Any:
-    if name in AGENTS:
-        if name in SB3_AGENTS:
-            require("sb3", name)
-        return resolve_name(AGENTS[name].factory)(*AGENTS[name].arguments)
+def _built_in(name: str) -> Any:
+    if name in SB3_AGENTS:
+        require("sb3", name)
+    return resolve_name(AGENTS[name].factory)(*AGENTS[name].arguments)
+
+
+def _find(name: str, code: UserCode, also_known: Collection[str]) -> Any:
     if name.endswith(".py"):
         raise InputError(f"Expected the class after the file's name, as in {name}:MyAgent.")
     if name.endswith(".zip"):
         raise InputError(
-            f"{name} would be unpickled. If you trust it, in Python: evaluate(PPO.load({name!r}))"
+            f"{name} would be unpickled. If you trust it, load it in Python, and give "
+            "ris_agents.SB3Agent the model with the scenario, codebook and normaliser of its "
+            "training."
         )
     if name.endswith(".safetensors") or os.path.isfile(name):
+        code.note_file(Path(name).resolve())
         return _open_checkpoint(name)
     source, attribute = split_name(name)
     if attribute:
-        module = _run_file(Path(source)) if source.endswith(".py") else _import(source)
+        module = _run_file(Path(source), code) if source.endswith(".py") else _import(source)
         try:
             return reduce(getattr, attribute.split("."), module)
         except AttributeError:
@@ -196,14 +237,7 @@ def _import(module: str) -> ModuleType:
         raise InputError(f"Cannot import {module}: {error}.") from error
 
 
-def _run_file(path: Path) -> ModuleType:
-    """Import a file under a name of its own, with its neighbours importable as a script's are."""
-    name = f"ris_gym_user_agent_{derive_key(path.resolve()):x}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if not path.is_file() or spec is None or spec.loader is None:
+def _run_file(path: Path, code: UserCode) -> ModuleType:
+    if not path.is_file():
         raise InputError(f"{path}: no such file.")
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return code.run_file(f"ris_gym_user_agent_{derive_key(path.resolve()):x}", path)
