@@ -9,6 +9,7 @@ from pathlib import Path
 
 import ris_agents
 import ris_gym
+from ris_eval.interrupts import unmasked_interrupts
 from ris_gym.core.errors import InputError
 
 _NOT_THE_USERS = (
@@ -32,7 +33,7 @@ def describe_failure(error: BaseException) -> str:
 def agent_errors(agent: str) -> Iterator[None]:
     """For commands: a crash becomes one message, and what the agent prints is not the result."""
     try:
-        with redirect_stdout(sys.stderr):
+        with unmasked_interrupts(), redirect_stdout(sys.stderr):
             yield
     except InputError:
         raise

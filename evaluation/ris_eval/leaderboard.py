@@ -22,8 +22,8 @@ DEFAULT_TASKS = ("siso", "room")
 
 def default_agents(task: Task, slow_too: bool) -> list[str]:
     """Every built-in agent, but for those that would hold up this task's board."""
-    family = task.scenario.family
-    return [*(n for n, each in AGENTS.items() if slow_too or family not in each.slow_in), "genie"]
+    passed_over = task.left_out if slow_too else task.left_out + task.slow
+    return [*(name for name in AGENTS if name not in passed_over), "genie"]
 
 
 class Folder:
@@ -63,8 +63,7 @@ class Folder:
                 continue
             outcome: Result | Failure
             try:
-                usual = episodes or _usual_episodes(agent, task)
-                outcome = evaluate(agent, task, usual, seed, references=True, progress=True)
+                outcome = evaluate(agent, task, episodes, seed, references=True, progress=True)
             except (Exception, SystemExit) as error:  # it must not cost the others their rows
                 if not named and type(error) is UnsupportedTask:
                     skipped.append(agent)
@@ -102,8 +101,3 @@ def _keeps(own: dict[Path, Result | Failure], task: Task, episodes: int | None, 
 
 def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
-
-
-def _usual_episodes(agent: str, task: Task) -> int:
-    most = AGENTS[agent].most_episodes if agent in AGENTS else {}
-    return min(task.episodes, most.get(task.scenario.family, task.episodes))

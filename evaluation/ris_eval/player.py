@@ -7,6 +7,8 @@ from functools import lru_cache, partial
 import numpy as np
 
 from ris_agents import AGENTS, AgentLike, load_agent
+from ris_agents.registry import code_of
+from ris_agents.user_code import UserCode
 from ris_eval.result import Track
 from ris_eval.tasks import Task
 from ris_gym.agent import Agent
@@ -30,6 +32,7 @@ class Player:
     """An agent that is set up, and what a result says of it."""
 
     agent: Agent
+    code: UserCode
     env: Callable[[int], BatchedEnv]
     """The agent's environment, for a batch of this size. The last one is kept."""
     seed: int
@@ -42,7 +45,8 @@ class Player:
         self, first: int, count: int, pinned: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The true and the estimated positions of `count` episodes."""
-        info = play(self.agent, self.env(count), self.seed, first, pinned)
+        with self.code.running():
+            info = play(self.agent, self.env(count), self.seed, first, pinned)
         if self.track == "fixed schedule":
             heard = self.env(count).measurements
             self._schedule = self._schedule or [heard.ris[0], heard.bs[0]]
@@ -64,11 +68,26 @@ def make_player(
     transfer: bool = False,
 ) -> Player:
     """`task` is what the agent is told, and `truth`, if it differs, is what makes the pilots."""
-    scenario = task.scenario
     if task.evaluations is not None:
-        return _solver(agent, task, split, seed, shared, estimator, transfer)
+        _check_solver(agent, task, estimator)
     actor = load_agent(agent, also_known=["genie"])
-    problem = actor.problem = task.problem(shared, transfer)
+    code, actor.problem = code_of(actor), task.problem(shared, transfer)
+    with code.running():
+        if task.evaluations is not None:
+            return _solver(actor, code, task, split, seed)
+        return _sensor(actor, code, task, split, seed, truth, estimator)
+
+
+def _sensor(
+    actor: Agent,
+    code: UserCode,
+    task: Task,
+    split: str,
+    seed: int,
+    truth: Scenario | None,
+    estimator: str | Estimator | None,
+) -> Player:
+    scenario, problem = task.scenario, actor.problem
     actor.setup(problem)
 
     codebook = None
@@ -91,21 +110,13 @@ def make_player(
     actor.problem = replace(problem, codebook=codebook or problem.codebook, action_space=space)
     name = chosen if isinstance(chosen, str) else _describe(chosen)
     if not actor.adaptive:
-        return Player(actor, env, seed, "fixed schedule", name, 0)
+        return Player(actor, code, env, seed, "fixed schedule", name, 0)
     track: Track = "shared codebook" if codebook is problem.codebook else "own codebook"
     track = "codebook-free" if codebook is None else track
-    return Player(actor, env, seed, track, name, control_bits(scenario, codebook))
+    return Player(actor, code, env, seed, track, name, control_bits(scenario, codebook))
 
 
-def _solver(
-    agent: AgentLike,
-    task: Task,
-    split: str,
-    seed: int,
-    shared: Codebook | None,
-    estimator: str | Estimator | None,
-    transfer: bool,
-) -> Player:
+def _check_solver(agent: AgentLike, task: Task, estimator: str | Estimator | None) -> None:
     if estimator is not None:
         raise InputError(f"Task {task.name!r} takes no estimator: its estimate is the best point.")
     solvers = [name for name, entry in AGENTS.items() if entry.solves]
@@ -113,18 +124,19 @@ def _solver(
         raise UnsupportedTask(
             f"{agent} does not play task {task.name!r}. These do: {', '.join(solvers)}."
         )
-    actor, problem = load_agent(agent), task.problem(shared, transfer)
+
+
+def _solver(actor: Agent, code: UserCode, task: Task, split: str, seed: int) -> Player:
+    problem = actor.problem
     options = {"codebook": problem.codebook, "evaluations": task.evaluations, "split": split}
     env = lru_cache(1)(partial(NLoSSolverVectorEnv, scenario=task.scenario, **options))  # type: ignore[arg-type]
-    space = env(1).single_action_space
-    actor.problem = replace(problem, action_space=space, evaluations=task.evaluations)
-    actor.setup(actor.problem)
+    actor.setup(problem)
     if actor.codebook is not None or actor.estimator is not None:
         raise UnsupportedTask(
             f"On task {task.name!r} an agent proposes positions, and brings no codebook or "
             "estimator."
         )
-    return Player(actor, env, seed, "solver", "best point", 0)
+    return Player(actor, code, env, seed, "solver", "best point", 0)
 
 
 def control_bits(scenario: Scenario, codebook: Codebook | None) -> int:

@@ -27,6 +27,6 @@ def progress_bar(title: str, total: float, visible: bool | None) -> Iterator[Cal
         row = bar.add_task(printable(title), total=total, note="")
         try:
             yield lambda completed, note="": bar.update(row, completed=completed, note=note)
-        except Exception:
+        except BaseException:
             bar.update(row, visible=False)
             raise

@@ -10,19 +10,23 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from ris_eval.result import Failure, Origin, Request, Result, Track
+from ris_eval.fingerprints import Fingerprint
+from ris_eval.result import Failure, Origin, Request, Result, Track, has_recorded_users
+from ris_eval.statistics import summarise
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import read_text, reading
 from ris_gym.core.records import Frozen, Number, validated
 from ris_gym.core.storage import check_format_version, write_atomically
 from ris_gym.families.loading import load_scenario
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added `fingerprint` and `offsets_m`."""
 MAX_BYTES = 2**30
 SAVED_DIGITS = 5
-"""Of each error in a saved result. The summary figures keep all of theirs."""
+"""Of each error and offset in a saved result. The summary figures keep all of theirs."""
 
 Size = Annotated[Number, Field(ge=0, le=1e12)]
+Points = list[list[Number]] | None
 
 
 class _Record(Origin):
@@ -38,6 +42,7 @@ class _Record(Origin):
     seed: Annotated[int, Field(ge=0)]
     request: Request
     versions: dict[str, str]
+    fingerprint: Fingerprint | None = None
     track: Track
     estimator: str
     control_bits: int
@@ -46,14 +51,16 @@ class _Record(Origin):
     rescored_rmse_m: Size | None
     bound_rmse_m: Size | None
     errors_m: Annotated[list[Size], Field(min_length=1)]
-    positions: tuple[tuple[float, float], ...] = ()
-    estimates: tuple[tuple[float, float], ...] = ()
+    positions: Points = None
+    estimates: Points = None
+    offsets_m: Points = None
 
 
 def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any]:
     """Every attribute under its own name, in types that JSON holds.
 
-    `compact` rounds the errors and leaves out the positions and estimates, which a rerun gives.
+    `compact` rounds the errors, gives the estimates as rounded offsets from the positions, and
+    leaves out the positions if the stream gives them again without any data file.
     """
     record: dict[str, Any] = {"format_version": FORMAT_VERSION}
     if isinstance(outcome, Failure):
@@ -68,10 +75,21 @@ def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any
         if isinstance(value, Frozen):
             value = value.model_dump(mode="json")
         record[field.name] = value.tolist() if isinstance(value, np.ndarray) else value
+    positions = record.pop("known_positions")
     if compact:
-        del record["positions"], record["estimates"]
-        record["errors_m"] = [float(f"{error:.{SAVED_DIGITS}g}") for error in record["errors_m"]]
-    return record
+        record["errors_m"], record["offsets_m"] = map(
+            _rounded, (outcome.errors_m, outcome.offsets_m)
+        )
+        return record | ({"positions": positions} if has_recorded_users(outcome.scenario) else {})
+    del record["offsets_m"]
+    return record | {name: getattr(outcome, name).tolist() for name in ("positions", "estimates")}
+
+
+def _rounded(values: np.ndarray | None) -> list[Any] | None:
+    if values is None:
+        return None
+    digits = [float(f"{value:.{SAVED_DIGITS}g}") for value in values.ravel().tolist()]
+    return np.reshape(digits, values.shape).tolist()
 
 
 def save_result(
@@ -107,13 +125,26 @@ def _from_record(record: Any) -> Result | Failure:
     if "failure" in record:
         return validated(Failure, record, "result field")
     values = dict(validated(_Record, record, "result field"))
-    values |= {name: np.reshape(values[name], (-1, 2)) for name in ("positions", "estimates")}
-    values |= {"errors_m": np.array(values["errors_m"])}
+    errors = values["errors_m"] = np.array(values["errors_m"])
+    positions, estimates, offsets = (
+        _points(name, values.pop(name), len(errors))
+        for name in ("positions", "estimates", "offsets_m")
+    )
+    if positions is not None and estimates is not None and positions.shape == estimates.shape:
+        offsets = estimates - positions
     values["scenario"] = load_scenario(values["scenario"])
-    result = Result(**values)
-    figures = {name: each.value for name, each in result.intervals.items()}
+    result = Result(**values, known_positions=positions, offsets_m=offsets)
+    figures = {name: each.value for name, each in summarise(errors).items()}
     for name, value in (figures | {"episodes": result.episodes}).items():
         claimed = record.get(name)
         if not isinstance(claimed, int | float) or abs(claimed - value) > 1e-4 * value:
             raise InputError(f"it says {name} is {claimed}, but its errors_m give {value:.5g}.")
     return result
+
+
+def _points(name: str, rows: list[list[float]] | None, episodes: int) -> np.ndarray | None:
+    if not rows:
+        return None
+    if len(rows) != episodes or len(set(map(len, rows))) > 1:
+        raise InputError(f"Expected {name} to have one point for each of the {episodes:,} errors.")
+    return np.array(rows)

@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from pydantic import Field
 
+from ris_eval.fingerprints import Fingerprint
 from ris_eval.statistics import Interval, paired_difference, summarise
 from ris_gym.core.errors import InputError
 from ris_gym.core.records import Frozen, Number
 from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.stream import EpisodeStream
 
 Track = Literal[
     "fixed schedule", "shared codebook", "own codebook", "codebook-free", "solver", "bound"
@@ -40,7 +42,7 @@ class Request(Frozen):
     codebook_size: int | None = None
     estimator: str | None = None
     transfer: bool = False
-    positions: tuple[tuple[float, float], ...] | None = None
+    positions: tuple[tuple[float, ...], ...] | None = None
     objects: tuple[str, ...] = ()
     """The arguments that were Python objects, which a file cannot hold."""
 
@@ -58,6 +60,8 @@ class Result:
     request: Request
     versions: dict[str, str]
     """Of ris-gym and the libraries that decide its numbers."""
+    fingerprint: Fingerprint | None
+    """Of the user's own files. None for a result that was saved in format version 1."""
     track: Track
     estimator: str
     control_bits: int
@@ -73,18 +77,56 @@ class Result:
     bound_rmse_m: float | None
     """With `references=True`: the genie's RMSE, or in a room the RMS position error bound."""
     errors_m: np.ndarray
-    positions: np.ndarray
-    """The true (x, y), (n, 2), in metres. Empty in a result that a leaderboard saved."""
-    estimates: np.ndarray
+    known_positions: np.ndarray | None
+    """`positions`, unless a file left them out because the stream gives them again."""
+    offsets_m: np.ndarray | None
+    """Each estimate less its position. Format version 1 did not save these."""
 
     @property
     def episodes(self) -> int:
         return len(self.errors_m)
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        """The users' true positions in metres, (episodes, dimensions)."""
+        if self.known_positions is not None:
+            return self.known_positions
+        if pinned := self.request.positions:
+            return np.array(pinned)[np.arange(self.episodes) % len(pinned)]
+        return EpisodeStream(self.scenario, self.split, self.seed).positions(0, self.episodes)
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        """The estimated positions, in the same shape.
+
+        For a file that lacks them, a built-in agent plays the episodes again. An episode that does
+        not then give its saved error gets NaN.
+        """
+        if self.offsets_m is not None:
+            return self.positions + self.offsets_m
+        from ris_eval.verification import replayed_estimates
+
+        return replayed_estimates(self)
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """A number for each episode's position, (episodes,), or None if episodes are independent.
+
+        With one pinned user, the figures are about that position, so its episodes count.
+        """
+        pinned = set(self.request.positions or ())
+        if len(pinned) == 1 or not (pinned or has_recorded_users(self.scenario)):
+            return None
+        try:
+            positions = self.positions[: self.episodes]
+        except InputError:  # An old result whose channels are gone supports no interval.
+            return np.zeros(self.episodes, int)
+        return np.unique(positions, axis=0, return_inverse=True)[1]
+
+    @cached_property
     def intervals(self) -> dict[str, Interval]:
         """`rmse_m`, `mean_m`, `median_m`, `p90_m` and `p99_m`, each with its 95% interval."""
-        return summarise(self.errors_m)
+        return summarise(self.errors_m, self.groups)
 
     @property
     def rmse_m(self) -> float:
@@ -119,13 +161,18 @@ class Result:
         """
         if self.stream != other.stream:
             raise InputError("Expected two results with the same scenario, split, seed and users.")
-        return paired_difference(self.errors_m, other.errors_m)
+        return paired_difference(self.errors_m, other.errors_m, self.groups)
 
     def __repr__(self) -> str:
         return (
             f"Result({self.agent!r} on {self.task!r}, episodes={self.episodes}, "
             f"rmse_m={self.rmse_m:.4g}, median_m={self.median_m:.4g})"
         )
+
+
+def has_recorded_users(scenario: Scenario) -> bool:
+    """Whether users are drawn from the positions in a data file, which `digest` identifies."""
+    return "digest" in type(scenario).model_fields
 
 
 class Failure(Frozen):

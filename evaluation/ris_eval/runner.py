@@ -2,22 +2,25 @@
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from ris_agents import AgentLike
+from ris_eval.fingerprints import Fingerprint, agent_files, codebook_file
 from ris_eval.genie import Genie
+from ris_eval.interrupts import unmasked_interrupts
 from ris_eval.player import Player, make_player
 from ris_eval.progress import progress_bar
 from ris_eval.references import References
 from ris_eval.result import Origin, Request, Result
 from ris_eval.tasks import Task, load_task
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
-from ris_gym.core.errors import InputError, one_of, whole_number
+from ris_gym.core.errors import InputError, UnsupportedTask, one_of, whole_number
 from ris_gym.core.records import validated
 from ris_gym.envs.sensing_core import believed
 from ris_gym.estimators import Estimator
@@ -53,107 +56,171 @@ def evaluate(
     The default is the task's number of episodes: 10,000 in the far field and 1,000 in the room.
     `scenario` and scenario `fields` stand in place of, or on top of, the task (default `siso`).
     `assumed_scenario` is what the agent and the estimator are given in place of the true one.
-    `positions` (n, 2) pins the users: episode i takes row i mod n, and `episodes` defaults to n.
+    `positions` pins n users: episode i takes row i mod n, and `episodes` defaults to n.
     `codebook` and `codebook_size` replace the shared codebook, and `estimator` the agent's.
     `transfer` admits a checkpoint from another scenario. `batch_size` never changes the episodes.
     `references` adds the result's `rescored_rmse_m` and `bound_rmse_m`, outside its timings.
     A progress bar goes to standard error if that is a terminal, unless `progress` says otherwise.
     """
-    started = time.perf_counter()
     task = load_task(task, scenario, **fields)
-    told = task if assumed_scenario is None else _assuming(task, assumed_scenario)
-    seed, split = whole_number("the seed", seed, 0), one_of("split", split, SPLITS)
-    pinned = None if positions is None else task.scenario.area.checked(positions).reshape(-1, 2)
+    pinned = None if positions is None else task.scenario.area.checked(positions)
+    if pinned is not None:
+        pinned = pinned.reshape(-1, pinned.shape[-1])
     if episodes is None:
         episodes = task.episodes if pinned is None else len(pinned)
     episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
     if pinned is not None and episodes < len(pinned):
         raise InputError(f"Expected at least one episode for each of the {len(pinned)} positions.")
-    batch = _batch_size(task) if batch_size is None else batch_size
-    batch = whole_number("batch_size", batch, 1)
+    batch = None if batch_size is None else whole_number("batch_size", batch_size, 1)
+    title = f"{agent_name(agent)} on {task.name}"
+    with unmasked_interrupts(), progress_bar(title, episodes, progress) as show:
+        evaluation = Evaluation(
+            agent,
+            task,
+            seed,
+            split,
+            assumed_scenario=assumed_scenario,
+            codebook=codebook,
+            codebook_size=codebook_size,
+            estimator=estimator,
+            transfer=transfer,
+        )
+        return evaluation.run(episodes, pinned, references, batch, show)
 
-    name, truths, estimates = agent_name(agent), np.empty((episodes, 2)), np.empty((episodes, 2))
-    with progress_bar(f"{name} on {task.name}", episodes, progress) as show:
-        player: Genie | Player
+
+class Evaluation:
+    """An agent that is set up on a task, and can play any episodes of one stream.
+
+    The arguments are those of `evaluate`.
+    """
+
+    def __init__(
+        self,
+        agent: AgentLike,
+        task: Task,
+        seed: int,
+        split: str,
+        *,
+        assumed_scenario: ScenarioLike | None = None,
+        codebook: CodebookLike | None = None,
+        codebook_size: int | None = None,
+        estimator: str | Estimator | None = None,
+        transfer: bool = False,
+    ) -> None:
+        started = time.perf_counter()
+        self._agent, self._task = agent, task
+        self._seed, self._split = whole_number("the seed", seed, 0), one_of("split", split, SPLITS)
+        told = task if assumed_scenario is None else assuming(task, assumed_scenario)
+        self._codebook_digest = codebook_file(codebook)
+        self.player: Genie | Player
         if agent == "genie" and task.evaluations is None:
             if estimator or codebook or codebook_size:
-                raise InputError("genie plays no probes, and takes no codebook or estimator.")
-            player = Genie(task.scenario, split, seed)
+                raise UnsupportedTask("genie plays no probes, and takes no codebook or estimator.")
+            self.player = Genie(task.scenario, self._split, self._seed)
         else:
-            player = make_player(
+            self.player = make_player(
                 agent,
                 told,
-                split,
-                seed,
+                self._split,
+                self._seed,
                 truth=task.scenario,
                 shared=load_codebook(codebook, told.scenario, codebook_size),
                 estimator=estimator,
                 transfer=transfer,
             )
-        claims = {key: getattr(player.agent, key, None) for key in Origin.model_fields}
-        origin = validated(Origin, claims, "agent attribute")
-        if (codebook or codebook_size) and player.track in ("own codebook", "codebook-free"):
-            raise InputError(
-                f"{name} does not play the shared codebook, so it cannot be given one."
+        claims = {key: getattr(self.player.agent, key, None) for key in Origin.model_fields}
+        self._origin = validated(Origin, claims, "agent attribute")
+        if (codebook or codebook_size) and self.player.track in ("own codebook", "codebook-free"):
+            raise UnsupportedTask(
+                f"{agent_name(agent)} does not play the shared codebook, so it cannot be given one."
             )
-        setup_seconds, seconds = time.perf_counter() - started, 0.0
-        beside = References(task.scenario, split, seed) if references else None
+        named: dict[str, Any] = {"agent": agent, "codebook": codebook, "estimator": estimator}
+        self._request = Request(
+            max_codewords=task.max_codewords,
+            max_bs_codewords=task.max_bs_codewords,
+            evaluations=task.evaluations,
+            assumed_scenario=None if told is task else told.scenario.model_dump(mode="json"),
+            codebook=os.fspath(codebook) if isinstance(codebook, str | os.PathLike) else None,
+            codebook_size=codebook_size,
+            estimator=estimator if isinstance(estimator, str) else None,
+            transfer=transfer,
+            objects=tuple(
+                k for k, x in named.items() if not isinstance(x, str | os.PathLike | None)
+            ),
+        )
+        assumed = None if told is task else told.name
+        self._title = partial(marked_name, task, codebook, codebook_size, assumed)
+        self._setup_seconds = time.perf_counter() - started
+
+    def run(
+        self,
+        episodes: int,
+        pinned: np.ndarray | None = None,
+        references: bool = False,
+        batch: int | None = None,
+        show: Callable[[int], None] = lambda done: None,
+    ) -> Result:
+        """Play the first `episodes`, and call `show` with the number done after each batch."""
+        task, player, batch = self._task, self.player, batch or _batch_size(self._task)
+        yardsticks = References(task.scenario, self._split, self._seed) if references else None
+        seconds = 0.0
         for first in range(0, episodes, batch):
             rows = np.arange(first, min(first + batch, episodes))
             users = None if pinned is None else pinned[rows % len(pinned)]
             started = time.perf_counter()
-            truths[rows], estimates[rows] = player.play(first, len(rows), users)
+            truths, estimates = player.play(first, len(rows), users)
             seconds += time.perf_counter() - started
-            if beside and isinstance(player, Player):
-                beside.add(first, truths[rows], player.env(len(rows)).measurements)
+            if first == 0:
+                positions, offsets = np.empty((2, episodes, *truths.shape[1:]))
+            positions[rows], offsets[rows] = truths, estimates - truths
+            if yardsticks and isinstance(player, Player):
+                yardsticks.add(first, truths, player.env(len(rows)).measurements)
             show(first + len(rows))
 
-    named: dict[str, Any] = {"agent": agent, "codebook": codebook, "estimator": estimator}
-    objects = [key for key, x in named.items() if not isinstance(x, str | os.PathLike | None)]
-    request = Request(
-        max_codewords=task.max_codewords,
-        max_bs_codewords=task.max_bs_codewords,
-        evaluations=task.evaluations,
-        assumed_scenario=None if told is task else told.scenario.model_dump(mode="json"),
-        codebook=os.fspath(codebook) if isinstance(codebook, str | os.PathLike) else None,
-        codebook_size=codebook_size,
-        estimator=estimator if isinstance(estimator, str) else None,
-        transfer=transfer,
-        positions=None if pinned is None else pinned.tolist(),
-        objects=tuple(objects),
-    )
-    book = [
-        request.codebook or ("other" if codebook else ""),
-        "codebook",
-        f"of {codebook_size}" * bool(codebook_size),
-    ]
-    changes: dict[str, Any] = {
-        " ".join(book).strip(): codebook or codebook_size,
-        "pinned users": pinned,
-    }
-    changes[f"assuming {told.name}"] = assumed_scenario
-    marks = [f" ({change})" for change, value in changes.items() if value is not None]
-    return Result(
-        agent=name,
-        task=task.name + "".join(marks),
-        task_version=task.version,
-        scenario=task.scenario,
-        split=split,
-        seed=seed,
-        request=request,
-        versions=dict(_versions()),
-        track=player.track,
-        estimator=player.estimator,
-        control_bits=player.control_bits,
-        **origin.model_dump(),
-        setup_seconds=setup_seconds,
-        seconds_per_episode=seconds / episodes,
-        rescored_rmse_m=beside.rescored_rmse_m if beside else None,
-        bound_rmse_m=beside.bound_rmse_m if beside else None,
-        errors_m=np.hypot(*(estimates - truths).T),
-        positions=truths,
-        estimates=estimates,
-    )
+        places = None if pinned is None else tuple(map(tuple, pinned.tolist()))
+        files = {} if player.agent is None else agent_files(player.agent, self._agent)
+        return Result(
+            agent=agent_name(self._agent),
+            task=self._title(pinned is not None),
+            task_version=task.version,
+            scenario=task.scenario,
+            split=self._split,
+            seed=self._seed,
+            request=self._request.model_copy(update={"positions": places}),
+            versions=dict(_versions()),
+            fingerprint=Fingerprint(agent=files, codebook=self._codebook_digest),
+            track=player.track,
+            estimator=player.estimator,
+            control_bits=player.control_bits,
+            **self._origin.model_dump(),
+            setup_seconds=self._setup_seconds,
+            seconds_per_episode=seconds / episodes,
+            rescored_rmse_m=yardsticks.rescored_rmse_m if yardsticks else None,
+            bound_rmse_m=yardsticks.bound_rmse_m if yardsticks else None,
+            errors_m=np.linalg.norm(offsets, axis=-1),
+            known_positions=positions,
+            offsets_m=offsets,
+        )
+
+
+def marked_name(
+    task: Task,
+    codebook: CodebookLike | None,
+    codebook_size: int | None,
+    assumed_name: str | None,
+    pinned: bool = False,
+) -> str:
+    """The task's name, with each change that keeps a result off the task's own board."""
+    marks = []
+    if codebook or codebook_size:
+        kind = os.fspath(codebook) if isinstance(codebook, str | os.PathLike) else "other"
+        size = f" of {codebook_size}" if codebook_size else ""
+        marks.append(f"{kind} codebook{size}" if codebook else f"codebook{size}")
+    if pinned:
+        marks.append("pinned users")
+    if assumed_name is not None:
+        marks.append(f"assuming {assumed_name}")
+    return task.name + "".join(f" ({mark})" for mark in marks)
 
 
 def agent_name(agent: AgentLike) -> str:
@@ -163,7 +230,7 @@ def agent_name(agent: AgentLike) -> str:
     return (agent if isinstance(agent, type) else type(agent)).__name__
 
 
-def _assuming(task: Task, assumed: ScenarioLike) -> Task:
+def assuming(task: Task, assumed: ScenarioLike) -> Task:
     """The task as the agent is told it."""
     if task.evaluations is not None:
         raise InputError(f"Task {task.name!r} takes no assumed scenario: its cost is the true one.")

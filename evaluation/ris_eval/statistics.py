@@ -1,4 +1,8 @@
-"""95% intervals for errors with heavy tails, and paired comparisons."""
+"""95% intervals for errors with heavy tails, and paired comparisons.
+
+Episodes at one position are alike, so they are not independent. Where positions repeat, `groups`
+(episodes,) numbers each episode's position, and an interval counts positions instead of episodes.
+"""
 
 import math
 from typing import NamedTuple
@@ -18,13 +22,17 @@ class Interval(NamedTuple):
     high: float
 
 
-def mean_interval(values: np.ndarray) -> Interval:
+def mean_interval(values: np.ndarray, groups: np.ndarray | None = None) -> Interval:
     """Student's interval, widened where Hall's (1992) correction for skewness reaches further.
 
     The upper end also allows for one more value like the largest: a sample that happens to hold
     few lost users understates both the mean and its own spread. The lower end does likewise.
     """
     mean = float(np.mean(values))
+    if groups is not None:
+        # One value for each group, whose mean and spread are those of a ratio estimator.
+        excess = np.bincount(np.unique(groups, return_inverse=True)[1], values - mean)
+        values = mean + excess * len(excess) / len(values)
     if len(values) < 2:
         return Interval(mean, -math.inf, math.inf)
     low = -_upper_end(-np.append(values, values.min()))
@@ -42,31 +50,46 @@ def _upper_end(values: np.ndarray) -> float:
     return mean + spread * reach
 
 
-def rmse_interval(errors: np.ndarray) -> Interval:
-    return Interval(*(math.sqrt(max(0, each)) for each in mean_interval(errors**2)))
+def rmse_interval(errors: np.ndarray, groups: np.ndarray | None = None) -> Interval:
+    return Interval(*(math.sqrt(max(0, each)) for each in mean_interval(errors**2, groups)))
 
 
-def percentile_interval(values: np.ndarray, percent: float) -> Interval:
-    """Between two order statistics, which holds for any distribution."""
+def percentile_interval(
+    values: np.ndarray, percent: float, groups: np.ndarray | None = None
+) -> Interval:
+    """Between two order statistics, which holds for any distribution.
+
+    With `groups`, the ranks are those of a sample of one value for each group. That is exact if a
+    group's values are equal, and cautious if they are not.
+    """
+    total = count = len(values)
+    if groups is not None:
+        count = total**2 // int(np.sum(np.bincount(groups) ** 2))  # Kish's effective number
     ordered = np.concatenate([[0], np.sort(values), [math.inf]])
-    below = special.bdtr(np.arange(len(values) + 1), len(values), percent / 100)
+    below = special.bdtr(np.arange(count + 1), count, percent / 100)
     low, high = np.searchsorted(below, [_TAIL, 1 - _TAIL])
+    ranks = low * total // count, min(total + 1, math.ceil((high + 1) * total / count))
     value = float(np.percentile(values, percent))
-    return Interval(value, min(value, float(ordered[low])), max(value, float(ordered[high + 1])))
+    return Interval(
+        value, min(value, float(ordered[ranks[0]])), max(value, float(ordered[ranks[1]]))
+    )
 
 
-def summarise(errors: np.ndarray) -> dict[str, Interval]:
+def summarise(errors: np.ndarray, groups: np.ndarray | None = None) -> dict[str, Interval]:
     """The figures that results report, under their attribute names."""
-    mean = mean_interval(errors)
+    mean = mean_interval(errors, groups)
     percentiles = {"median_m": 50, "p90_m": 90, "p99_m": 99}
     return {
-        "rmse_m": rmse_interval(errors),
+        "rmse_m": rmse_interval(errors, groups),
         "mean_m": mean._replace(low=max(0, mean.low)),
-        **{name: percentile_interval(errors, percent) for name, percent in percentiles.items()},
+        **{name: percentile_interval(errors, x, groups) for name, x in percentiles.items()},
     }
 
 
-def paired_difference(first: np.ndarray, second: np.ndarray) -> Interval:
+def paired_difference(
+    first: np.ndarray, second: np.ndarray, groups: np.ndarray | None = None
+) -> Interval:
     """The first agent's mean squared error less the second's, on the episodes that both played."""
     common = min(len(first), len(second))
-    return mean_interval(first[:common] ** 2 - second[:common] ** 2)
+    differences = first[:common] ** 2 - second[:common] ** 2
+    return mean_interval(differences, None if groups is None else groups[:common])

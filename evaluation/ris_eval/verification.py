@@ -1,20 +1,34 @@
-"""Running a saved result again, and comparing."""
+"""Running a saved result again, and telling rounding from a forgery.
+
+Another processor rounds differently. That tips near ties between codewords, and agents that descend
+or search amplify it until most episodes change. But rounding favours neither run, and it only
+changes episodes that are sensitive to it. A result differs if it breaks either rule.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ris_agents.registry import AGENTS, split_name
-from ris_eval.result import Origin, Result
-from ris_eval.runner import evaluate
+from ris_eval.result import Origin, Result, has_recorded_users
+from ris_eval.runner import Evaluation
 from ris_eval.tasks import TASKS, Task
 from ris_gym.core.errors import InputError
 
-RMSE_TOLERANCE = 2e-3
-EPISODE_TOLERANCE = 1e-2
-LEAST_SHARE = 0.95
-"""Rounding on another processor can tip a near tie between codewords, and so change an episode."""
+TOLERANCE = 2e-3
+"""Two errors match if they differ by less than this share, or by a nanometre."""
+FALSE_ALARMS = 1e-6
+"""The chance that one of the paired tests rejects an honest result."""
+MOST_GAIN = 0.05
+"""The share of the squared error that episodes may gain which are not sensitive to rounding."""
+_ENOUGH, _ENOUGH_IF_MOST_DIFFER = 256, 1024
+"""Episodes with which the paired tests see a gain of 10%, for every built-in agent."""
+_SUSPECTS, _NUDGES, _NUDGE = 8, 6, 1e-5
+"""So many episodes are each played so often, with the user moved by this share of the area."""
+_REFERENCES = ("rescored_rmse_m", "bound_rmse_m")
+_LIMITS = ("max_codewords", "max_bs_codewords", "evaluations")
 
 
 class Verdict(NamedTuple):
@@ -23,54 +37,81 @@ class Verdict(NamedTuple):
 
 
 def verify(saved: Result, agent: str | None = None, episodes: int | None = None) -> Verdict:
-    """Play the first `episodes` (by default all) again. `agent` stands for one not built in."""
-    request = saved.request
-    if saved.agent in (*AGENTS, "genie") and "agent" not in request.objects:
-        agent = None
-    if missing := [name for name in request.objects if name != "agent" or agent is None]:
+    """Play the first `episodes` (by default all) again, and more if those leave doubt.
+
+    `agent` stands for one that is not built in.
+    """
+    agent = _agent_to_run(saved, agent)
+    if (standard := TASKS.get(saved.task)) and _is_changed(saved, standard):
+        return Verdict(False, f"it is not a run of version {standard.version} of {saved.task!r}")
+    evaluation, count = _set_up(saved, agent), min(saved.episodes, episodes or saved.episodes)
+    while True:
+        whole = count == saved.episodes
+        references = whole and any(getattr(saved, name) for name in _REFERENCES)
+        again = evaluation.run(count, _pinned(saved), references)
+        if name := _misstated(saved, again, references):
+            return Verdict(False, f"its {name} is {getattr(again, name)}, not as saved")
+        errors = saved.errors_m[:count]
+        share = _matching(again.errors_m, errors).mean()
+        objection = _one_sided(errors, again.errors_m)
+        enough = share == 1 or count >= (_ENOUGH if share > 0.25 else _ENOUGH_IF_MOST_DIFFER)
+        if objection:
+            break
+        if whole or enough:
+            objection = _not_rounding(errors, again, evaluation)
+            if whole or not objection:
+                break
+        count = min(saved.episodes, max(_ENOUGH, 4 * count))
+
+    text = f"RMSE {math.sqrt(np.mean(errors**2)):.5g} m saved, {again.rmse_m:.5g} m now; "
+    text += f"{share:.1%} of {count:,} episodes match"
+    if objection:
+        text += f"; {objection}"
+    elif share < 1:
+        text += ", and the rest differ as rounding would"
+    if saved.fingerprint and saved.fingerprint != again.fingerprint and objection:
+        text += "; the agent's or the codebook's files are not those that made it"
+    if objection and again.versions != saved.versions:
+        text += "; it was made with " + ", ".join(map(" ".join, saved.versions.items()))
+    return Verdict(not objection, text)
+
+
+def replayed_estimates(saved: Result) -> np.ndarray:
+    """The estimates that a file left out. An episode that now gives another error gets NaN."""
+    if saved.agent not in (*AGENTS, "genie") or saved.request.objects:
+        raise InputError(
+            "This result was saved without its estimates, and only a built-in agent is run again "
+            f"for them. Evaluate {saved.agent} anew."
+        )
+    again = _set_up(saved, saved.agent).run(saved.episodes, _pinned(saved))
+    return np.where(_matching(again.errors_m, saved.errors_m)[..., None], again.estimates, np.nan)
+
+
+def _agent_to_run(saved: Result, given: str | None) -> str:
+    objects = saved.request.objects
+    if saved.agent in (*AGENTS, "genie") and "agent" not in objects:
+        given = None
+    if missing := [name for name in objects if name != "agent" or given is None]:
         hint = " Name it with --agent." * (missing == ["agent"])
         raise InputError(f"Its {' and '.join(missing)} was a Python object, not a name.{hint}")
-    if agent is None and split_name(saved.agent)[1]:
+    if given is None and split_name(saved.agent)[1]:
         raise InputError(
             f"Its agent is the code {saved.agent!r}, which a file cannot make this command run. "
             "If you trust it, name it with --agent."
         )
-    limits = {name: getattr(request, name) for name in _LIMITS}
-    if (standard := TASKS.get(saved.task)) and _is_changed(saved, standard):
-        return Verdict(False, f"it is not a run of version {standard.version} of {saved.task!r}")
-    count = min(saved.episodes, episodes or saved.episodes)
-    references = [name for name in _REFERENCES if getattr(saved, name) and count == saved.episodes]
-    again = evaluate(
-        agent or saved.agent,
-        Task(saved.task, saved.scenario, "saved", **limits),
-        count,
-        saved.seed,
-        split=saved.split,
-        references=bool(references),
-        positions=request.positions and request.positions[:count],
-        **request.model_dump(exclude={*_LIMITS, "positions", "objects"}),
-    )
-    for name in ("track", "control_bits", "estimator", *Origin.model_fields):
-        if getattr(saved, name) != getattr(again, name):
-            return Verdict(False, f"its {name} is {getattr(again, name)}, not as saved")
-    for name in references:
-        if not math.isclose(
-            getattr(saved, name), getattr(again, name) or 0, rel_tol=RMSE_TOLERANCE
-        ):
-            return Verdict(False, f"its {name} is {getattr(again, name)}, not as saved")
-    errors = saved.errors_m[:count]
-    share = np.isclose(again.errors_m, errors, EPISODE_TOLERANCE, 1e-9).mean()
-    rmse_m = math.sqrt(np.mean(errors**2))
-    agrees = share >= LEAST_SHARE and math.isclose(again.rmse_m, rmse_m, rel_tol=RMSE_TOLERANCE)
-    text = f"RMSE {rmse_m:.5g} m saved, {again.rmse_m:.5g} m now; "
-    text += f"{share:.1%} of {count:,} episodes match"
-    if not agrees and again.versions != saved.versions:
-        text += "; it was made with " + ", ".join(map(" ".join, saved.versions.items()))
-    return Verdict(bool(agrees), text)
+    return given or saved.agent
 
 
-_REFERENCES = ("rescored_rmse_m", "bound_rmse_m")
-_LIMITS = ("max_codewords", "max_bs_codewords", "evaluations")
+def _set_up(saved: Result, agent: str) -> Evaluation:
+    limits = saved.request.model_dump(include={*_LIMITS})
+    options = saved.request.model_dump(exclude={*_LIMITS, "positions", "objects"})
+    task = Task(saved.task, saved.scenario, "saved", **limits)
+    return Evaluation(agent, task, saved.seed, saved.split, **options)
+
+
+def _pinned(saved: Result) -> np.ndarray | None:
+    places = saved.request.positions
+    return saved.scenario.area.checked(places) if places else None
 
 
 def _is_changed(saved: Result, task: Task) -> bool:
@@ -82,3 +123,82 @@ def _is_changed(saved: Result, task: Task) -> bool:
             (request.assumed_scenario, request.codebook, request.codebook_size, request.positions)
         )
     )
+
+
+def _misstated(saved: Result, again: Result, references: bool) -> str | None:
+    """The first attribute, other than the errors, that is not as saved."""
+    for name in ("track", "control_bits", "estimator", *Origin.model_fields):
+        if getattr(saved, name) != getattr(again, name):
+            return name
+    if references:
+        # Other probes move the references too, by about as much as they move the errors.
+        changes = (again.errors_m**2 - saved.errors_m**2) / max(np.sum(again.errors_m**2), 1e-300)
+        allowed = TOLERANCE + 2 * np.linalg.norm(changes)
+        for name in _REFERENCES:
+            claimed, found = getattr(saved, name), getattr(again, name) or 0
+            if claimed and not math.isclose(claimed, found, rel_tol=allowed):
+                return name
+    return None
+
+
+def _matching(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.abs(first - second) <= TOLERANCE * np.maximum(first, second) + 1e-9
+
+
+def _one_sided(saved: np.ndarray, again: np.ndarray) -> str | None:
+    """An objection if the errors that differ favour one run more than chance would.
+
+    For an honest result, swapping an episode's two errors changes no probability. So each of these
+    tests holds for any distribution and any number of episodes.
+    """
+    differ = ~_matching(saved, again)
+    saved, again = saved[differ], again[differ]
+    gains = again**2 - saved**2
+    # Sign tests: one for each size of change, where a common factor stands out, and one for all.
+    sizes = np.floor(np.log2(np.abs(again - saved) / np.maximum(again, saved)))
+    for chosen in (*(gains[sizes == size] for size in np.unique(sizes)), gains):
+        fewer = min(np.sum(chosen > 0), np.sum(chosen < 0))
+        if 2 * special.bdtr(fewer, len(chosen), 0.5) < FALSE_ALARMS:
+            return f"the saved errors are {_word(np.sign(chosen).sum())} too often for rounding"
+    # Hoeffding's bound on a sum with random signs sees changes that are large in one direction.
+    if gains.sum() ** 2 > 2 * math.log(2 / FALSE_ALARMS) * np.sum(gains**2):
+        return f"the saved errors are {_word(gains.sum())} by too much for rounding"
+    return None
+
+
+def _word(gain: float) -> str:
+    return "smaller" if gain > 0 else "larger"
+
+
+def _not_rounding(saved: np.ndarray, again: Result, evaluation: Evaluation) -> str | None:
+    """An objection if changes that matter are in episodes that a nudge leaves as they are."""
+    differ = np.flatnonzero(~_matching(saved, again.errors_m))
+    gains, allowed = again.errors_m**2 - saved**2, MOST_GAIN * np.sum(saved**2)
+    suspects = differ[np.argsort(-np.abs(gains[differ]))][:_SUSPECTS]
+    most_differ = len(differ) > max(1, len(saved) / 2)
+    if not most_differ and abs(gains[suspects].sum()) <= allowed:
+        return None
+    steady = [
+        int(each) for each in suspects if not _is_sensitive(each, saved[each], again, evaluation)
+    ]
+    if abs(gains[steady].sum()) > allowed or (most_differ and len(steady) == len(suspects)):
+        return f"rounding does not explain episode {steady[0]}"
+    return None
+
+
+def _is_sensitive(episode: int, saved_m: float, again: Result, evaluation: Evaluation) -> bool:
+    """Whether the episode's error changes in another batch, with the user moved very slightly."""
+    area, position = again.scenario.area, again.positions[episode]
+    usual_m = again.errors_m[episode]
+    noticeable_m = np.minimum(0.05 * usual_m, np.abs(saved_m - usual_m) / 4)
+    steps = np.random.default_rng(0).normal(0, _NUDGE, (_NUDGES // 2, *position.shape)) * area.size
+    for count, step in enumerate([*steps, *-steps], start=1):
+        user = np.clip(position + step, area.low, area.high)
+        if has_recorded_users(again.scenario):
+            user = position
+        users = np.repeat(user[None], count, axis=0)
+        truths, estimates = evaluation.player.play(int(episode), count, users)
+        error = np.linalg.norm(estimates[0] - truths[0], axis=-1)
+        if np.any(np.abs(error - usual_m) > noticeable_m):
+            return True
+    return False
