@@ -156,7 +156,7 @@ def _from_table(
     _check_kind(scenario, pilots, named_power=table.spelling("pilot") == "power")
     _check_other_columns(table)
     rows: dict[str, list[int]] = {}
-    for row, label in enumerate(table.text("fix") if table.has("fix") else ["0"] * len(pilots)):
+    for row, label in enumerate(table.labels("fix") if table.has("fix") else ["0"] * len(pilots)):
         rows.setdefault(label, []).append(row)
 
     def probes(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

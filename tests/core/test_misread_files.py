@@ -160,6 +160,19 @@ def test_a_further_column_of_channels(csv, last, message):
             read_recording(path, None)
 
 
+def test_a_label_that_is_written_in_two_ways_is_one_fix(csv):
+    labels = ["Küche", "7", "Ku\u0308che", "7.0", "1.1", "1.10"]
+    log = read_pilots(csv("fix,ris,pilot", *(f"{each},0,1j" for each in labels)), SISO)
+    counts = {fix.label: len(fix.pilots) for fix in log.fixes}
+    assert counts == {"Küche": 2, "7": 2, "1.1": 1, "1.10": 1}
+
+
+def test_thousands_between_tabs_are_not_taken_for_decimals(csv):
+    assert pilots_of(csv("ris\tpower", "0\t1,205", "1\t9,820"), POWER).tolist() == [[1.205, 9.82]]
+    with pytest.raises(InputError, match="thousands"):
+        pilots_of(csv("ris\tpower", "0\t1,205", "1\t982"), POWER)
+
+
 def test_a_documented_name_is_no_near_miss_of_another(csv):
     known = [Quantity("x"), *(Quantity(name, required=False) for name in ("power", "power_dbm"))]
     table = Table(csv("X,Power (dBm)", "1,-60"), known)

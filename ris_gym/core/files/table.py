@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,6 +18,7 @@ MAX_BYTES = 200_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
 _PYTHON_SPELLING = str.maketrans("iIJ−,", "jjj-.", " \u00a0*")
+_WHOLE_WITH_POINT = re.compile(r"^(\d+)\.0$")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -61,6 +63,15 @@ class Table:
         """The cells of a quantity that fills one column, none of which may be empty."""
         ((column,),) = self._found[name].places
         return self._cells(column)
+
+    def labels(self, name: str) -> list[str]:
+        """As `text`, but a label that is written in two ways takes its first spelling.
+
+        That covers `7` beside `7.0`, and accents that macOS stores as separate characters.
+        """
+        cells, first = self.text(name), dict[str, str]()
+        keys = (_WHOLE_WITH_POINT.sub(r"\1", unicodedata.normalize("NFC", each)) for each in cells)
+        return list(map(first.setdefault, keys, cells))
 
     def complex(self, name: str) -> np.ndarray:
         """A quantity's values (rows, ...), with a further axis for each number in its names."""
@@ -124,11 +135,13 @@ class Table:
                     self._marks[mark] = f"{cell!r} (line {self.lines[row]}, `{name}`)"
                     break
         commas = [cell for cell in cells if "," in cell]
-        grouped = self._separator == "," and commas and all(map(_THOUSANDS.fullmatch, commas))
+        # Semicolons go with decimal commas. Among tabs, grouping leaves small numbers bare.
+        doubtful = self._separator == "," or (self._separator != ";" and len(commas) < len(cells))
+        grouped = doubtful and commas and all(map(_THOUSANDS.fullmatch, commas))
         if len(self._marks) == 2 or grouped:
             raise InputError(
                 f"Cannot tell decimal marks from thousands separators in "
-                f"{' and '.join(self._marks.values())}. Use one decimal mark, and no grouping."
+                f"{' and '.join(dict.fromkeys(self._marks.values()))}. Use one decimal mark, and no grouping."
             )
 
 
