@@ -49,7 +49,7 @@ def test_kernels_work_where_the_install_cannot_be_written(tmp_path, has_home):
 
 
 def test_the_extras_named_in_messages_are_those_of_the_package():
-    project = tomllib.loads((EXAMPLES.parent / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((EXAMPLES.parent / "pyproject.toml").read_text("utf-8"))["project"]
     for extra, packages in extras.EXTRAS.items():
         declared = {each.split(">=")[0] for each in project["optional-dependencies"][extra]}
         assert set(packages.values()) <= declared
@@ -76,7 +76,7 @@ def test_a_missing_extra_gives_the_command(command, monkeypatch, arguments, pack
 
 def test_every_route_to_the_example_plugin_gives_the_same_agent(command, monkeypatch, tmp_path):
     source = EXAMPLES / "plugin"
-    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]
     ((group, points),) = project["entry-points"].items()
     ((name, target),) = points.items()
     (metadata := tmp_path / "diagonal_sweep-1.0.dist-info").mkdir()
@@ -87,3 +87,8 @@ def test_every_route_to_the_example_plugin_gives_the_same_agent(command, monkeyp
     routes = (name, target, f"{source}/diagonal_sweep.py:DiagonalSweep")
     assert len({evaluate(route, "miso-1ris", 20).rmse_m for route in routes}) == 1
     assert name in command("list")[1]
+
+
+def test_a_required_option_is_asked_for(command):
+    status, _, err = command("locate", EXAMPLES / "site" / "pilots.csv")
+    assert status == 2 and "Missing option" in err
