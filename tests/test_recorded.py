@@ -12,6 +12,7 @@ from conftest import CONTINUOUS, EXAMPLES, play, rms, save_v73
 import ris_gym
 from benchmarks.factory import cross_validate
 from ris_eval import evaluate, train
+from ris_gym.families.registry import channel_model
 from ris_gym.physics.channel import SPLITS
 from ris_gym.physics.stream import EpisodeStream
 
@@ -141,7 +142,7 @@ def test_a_checkpoint_follows_the_channels_not_their_path(tmp_path):
     task = ris_gym.load_scenario(tmp_path / "old.npz")
     train("lstm", scenario=task, out=tmp_path / "a", episodes=600)
     (tmp_path / "old.npz").unlink()
-    ris_gym.channels.channel_model.cache_clear()
+    channel_model.cache_clear()
     assert evaluate(tmp_path / "a", scenario=SAMPLE, episodes=20).estimator == "knn"
 
 

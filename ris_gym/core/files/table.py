@@ -139,9 +139,10 @@ class Table:
         doubtful = self._separator == "," or (self._separator != ";" and len(commas) < len(cells))
         grouped = doubtful and commas and all(map(_THOUSANDS.fullmatch, commas))
         if len(self._marks) == 2 or grouped:
+            examples = " and ".join(dict.fromkeys(self._marks.values()))
             raise InputError(
-                f"Cannot tell decimal marks from thousands separators in "
-                f"{' and '.join(dict.fromkeys(self._marks.values()))}. Use one decimal mark, and no grouping."
+                f"Cannot tell decimal marks from thousands separators in {examples}. "
+                "Use one decimal mark, and no grouping."
             )
 
 
