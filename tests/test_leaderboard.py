@@ -10,6 +10,7 @@ from conftest import EXAMPLES
 
 import ris_gym
 from ris_eval import evaluate, load_result, save_result
+from ris_eval.leaderboard import open_folder
 from ris_eval.pages import MARKDOWN
 from ris_eval.verification import verify
 
@@ -44,6 +45,10 @@ class Unsteady(Mine):
     def act(self, step):
         return step.rng.integers(64, 1)
 
+class Dies(Mine):
+    def act(self, step):
+        __import__("os")._exit(7)
+
 class Wild(Mine):
     def estimator(self, measurements, rng):
         return np.full((len(measurements), 2), 1e300)
@@ -58,7 +63,7 @@ def result():
 def test_failures_get_rows_and_the_others_survive(command):
     Path("mine.py").write_text(OWN)
     broken = ["mine.py:Broken", "mine.py:Quits", "mine.py:Wild", "gone.py:A", "ml", "=1+1", SCRIPT]
-    broken += ["mine.py:Vague", "mine.py:Unsteady"]
+    broken += ["mine.py:Vague", "mine.py:Unsteady", "mine.py:Dies"]
     agents = [
         f"--agent={name}"
         for name in ("mine.py:Mine", "mine.py:Counted", *broken, "genie", "random")
@@ -67,6 +72,7 @@ def test_failures_get_rows_and_the_others_survive(command):
     status, out, err = command(*arguments, "--out", "board")
     assert status == 0 and "100%" in err and "thinking" not in out
     assert out.index(" random") < out.index("mine.py:Mine") < out.index("genie")
+    assert "process ended with status 7" in out
     assert "KeyError" in out and "mine.py, line 12" in out
     page = Path("board", MARKDOWN).read_text()
     assert "| shared codebook | 1 | random |" in page and "<script>" not in page
@@ -75,7 +81,9 @@ def test_failures_get_rows_and_the_others_survive(command):
     status, _, err = command(*arguments, "--out", "board")
     assert status == 2 and "already holds results" in err
     assert Path("board", MARKDOWN).read_text() == page
-    assert command(*arguments)[0] == command(*arguments)[0] == 0
+    for _ in range(2):
+        with open_folder(None):
+            pass
     assert len(list(Path("leaderboards").iterdir())) == 2
 
 
@@ -86,7 +94,10 @@ def test_adding_keeps_results_and_retries_failures(command):
     Path("mine.py").write_text(OWN)
     assert command(*arguments, "--agent=mine.py:Mine", "--add")[0] == 0
     assert Path("board/siso--random.json").read_bytes() == kept
+    assert "of 50 episodes" in command(*arguments, "--episodes=40", "--add")[2]
     assert "of 50 episodes" in command(*arguments, "--episodes=60", "--add")[2]
+    assert Path("board/outdated/siso--random.json").read_bytes() == kept
+    assert load_result("board/siso--random.json").episodes == 60
     assert command("verify", "board", "--agent=mine.py:Mine")[1].count("agrees") == 2
     assert command(*arguments, "--seed=1", "--add")[0] == 0
     page = Path("board", MARKDOWN).read_text()

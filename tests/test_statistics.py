@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from conftest import EXAMPLES
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ris_eval import evaluate
+from ris_eval import evaluate, load_result, save_result
 from ris_eval.statistics import paired_difference, percentile_interval, summarise
 
 RUNS, SIZE = 400, 200_000
@@ -59,3 +60,46 @@ def test_pairing_sees_a_gap_that_overlapping_intervals_hide():
 def test_an_interval_holds_its_estimate(errors):
     for value, low, high in summarise(np.array(errors)).values():
         assert 0 <= low <= value <= high
+
+
+@pytest.mark.parametrize("positions", [18, 60])
+def test_intervals_cover_when_episodes_share_a_few_positions(positions):
+    generator = np.random.default_rng(0)
+
+    def errors(groups):
+        own = generator.rayleigh(4, groups.max() + 1)
+        return own[groups] * generator.uniform(0.9, 1.1, len(groups))
+
+    many = errors(np.arange(SIZE))
+    truth = [np.sqrt(np.mean(many**2)), many.mean(), *np.percentile(many, [50, 90, 99]), 0]
+    covered = []
+    for groups in generator.integers(positions, size=(RUNS, 1000)):
+        first, second = errors(groups), errors(groups)
+        intervals = [*summarise(first, groups).values(), paired_difference(first, second, groups)]
+        covered.append([i.low <= x <= i.high for i, x in zip(intervals, truth, strict=True)])
+    assert np.mean(covered, axis=0).min() >= LEAST
+
+
+def test_repeating_every_position_narrows_no_interval():
+    errors = np.random.default_rng(0).rayleigh(4, 40)
+    repeated = summarise(np.tile(errors, 50), np.tile(np.arange(40), 50))
+    for name, once in summarise(errors).items():
+        assert repeated[name][1:] == pytest.approx(once[1:])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scenario": EXAMPLES / "site" / "channels.npz"},
+        {"positions": [(x, 2 * -x) for x in range(-34, -5, 3)]},
+    ],
+)
+def test_recorded_and_pinned_users_count_once_each(tmp_path, options):
+    result, other = (evaluate(name, episodes=600, **options) for name in ("knn", "random"))
+    save_result(result, tmp_path / "a.json")
+    groups = np.unique(result.positions, axis=0, return_inverse=True)[1]
+    means = np.bincount(groups, result.errors_m) / np.bincount(groups)
+    _, low, high = load_result(tmp_path / "a.json").intervals["mean_m"]
+    assert 1 < (high - low) / (2 * 1.96 * stats.sem(means)) < 2
+    gap = result.compare(other)
+    assert gap == paired_difference(result.errors_m, other.errors_m, groups)

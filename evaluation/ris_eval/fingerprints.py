@@ -36,9 +36,9 @@ def codebook_file(codebook: Any) -> str | None:
 
 def agent_change(saved: Fingerprint | None, name: str) -> str | None:
     """Why the agent `name` is no longer the one that left `saved`, or None. No code is run."""
-    if name in (*AGENTS, "genie"):
+    if name in (*AGENTS, "genie") or (saved and not saved.agent):
         return None
-    if saved is None or not saved.agent:
+    if saved is None:
         return "its result does not record which files made it"
     if (home := home_of(name)) is None:
         return "it can no longer be found"

@@ -50,8 +50,7 @@ def stopping_on_ctrl_c() -> Iterator[None]:
     watcher.start()
     before = signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False)
     try:
-        with unmasked_interrupts():
-            yield
+        yield
     except KeyboardInterrupt:
         pressed.set()
     finally:

@@ -1,21 +1,26 @@
 """Many agents on many tasks, and the folder that records it."""
 
 import re
-import sys
 import time
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 from ris_agents import AGENTS
-from ris_eval.failures import describe_failure
+from ris_eval.fingerprints import agent_change, codebook_file
+from ris_eval.folders import OUTDATED, locked, say, set_aside, unused_path
 from ris_eval.pages import HTML, MARKDOWN
+from ris_eval.progress import progress_bar
 from ris_eval.records import load_result, result_files, save_result
 from ris_eval.result import Failure, Result
-from ris_eval.runner import evaluate
+from ris_eval.runner import MAX_EPISODES, Evaluation, assuming, marked_name
 from ris_eval.tasks import Task
-from ris_eval.text import printable
-from ris_gym.core.errors import InputError, UnsupportedTask
+from ris_eval.workers import Worker
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.core.errors import InputError, UnsupportedTask, whole_number
+from ris_gym.families.loading import load_scenario
 
 DEFAULT_TASKS = ("siso", "room")
 
@@ -26,78 +31,168 @@ def default_agents(task: Task, slow_too: bool) -> list[str]:
     return [*(name for name in AGENTS if name not in passed_over), "genie"]
 
 
+@dataclass(frozen=True)
+class Contest:
+    """What every agent on one board is asked to play. The fields are arguments of `evaluate`."""
+
+    task: Task
+    episodes: int | None = None
+    seed: int = 0
+    codebook: str | None = None
+    codebook_size: int | None = None
+    assumed_scenario: str | None = None
+
+    def __post_init__(self) -> None:
+        """A mistake in an option is found here, and is not blamed on each agent."""
+        whole_number("episodes", self.episodes or self.task.episodes, 1, MAX_EPISODES)
+        scenario = self.told.scenario
+        if self.codebook is not None or self.codebook_size is not None:
+            load_codebook(self.codebook, scenario, self.codebook_size)
+
+    @cached_property
+    def told(self) -> Task:
+        """The task as the agents are told it."""
+        assumed = self.assumed_scenario
+        return self.task if assumed is None else assuming(self.task, assumed)
+
+    @property
+    def name(self) -> str:
+        """The `task` of its results."""
+        assumed = None if self.assumed_scenario is None else self.told.name
+        return marked_name(self.task, self.codebook, self.codebook_size, assumed)
+
+    def play(self, agent: str, report: Callable[[int], None]) -> Result:
+        evaluation = Evaluation(
+            agent,
+            self.task,
+            self.seed,
+            "test",
+            assumed_scenario=self.assumed_scenario,
+            codebook=self.codebook,
+            codebook_size=self.codebook_size,
+        )
+        return evaluation.run(self.episodes or self.task.episodes, references=True, show=report)
+
+    def change_since(self, result: Result) -> str | None:
+        """What has changed in the task or its files since a result of this name, or None."""
+        if result.task_version != self.task.version:
+            return "the task's version"
+        if fields := self.task.scenario.differences(result.scenario):
+            return (
+                "the channel file" if "digest" in fields else f"the scenario's {', '.join(fields)}"
+            )
+        assumed = result.request.assumed_scenario
+        if assumed and self.told.scenario.differences(load_scenario(assumed)):
+            return "the assumed scenario"
+        if codebook_file(self.codebook) != (result.fingerprint and result.fingerprint.codebook):
+            return "the codebook file"
+        return None
+
+
 class Folder:
-    """One JSON file for each agent on each task. A result is never replaced; a failure is."""
+    """One JSON file for each agent on each task. An outdated result is moved, and never lost."""
 
-    def __init__(self, path: Path | None, add: bool = False) -> None:
-        """By default, a new folder under `leaderboards/`. Only `add` admits one with results."""
-        if path is None:
-            if add:
-                raise InputError("Expected --out with --add: the folder to add to.")
-            path = _unused(Path("leaderboards"), time.strftime("%Y-%m-%d-%H%M%S"))
-        self.path = path
-        if not add and (
-            result_files(self.path) or any((path / page).exists() for page in (MARKDOWN, HTML))
-        ):
-            raise InputError(f"{path} already holds results. Choose another --out, or pass --add.")
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot create the folder {path}: {error.strerror}.") from error
+    def __init__(self, path: Path, worker: Worker) -> None:
+        self.path, self._worker = path, worker
+        self.outcomes = {file: load_result(file) for file in result_files(path)}
 
-    def outcomes(self) -> dict[Path, Result | Failure]:
-        return {file: load_result(file) for file in result_files(self.path)}
-
-    def run(
-        self, task: Task, agents: Sequence[str], episodes: int | None, seed: int, named: bool
-    ) -> None:
-        """Evaluate the agents that have no result here, and save each outcome at once.
+    def run(self, contest: Contest, agents: Sequence[str], named: bool) -> None:
+        """Evaluate the agents that have no current result here, and save each outcome at once.
 
         One that is not `named` by the user, and does not apply to the task, is left out.
         """
-        earlier = {path: each for path, each in self.outcomes().items() if each.task == task.name}
+        for path, each in self._on_board(contest).items():
+            if isinstance(each, Failure):
+                continue
+            if change := contest.change_since(each):
+                say(f"{path} is outdated, since {change} changed. It moves to {OUTDATED}/.")
+                self._remove(path)
+            elif each.agent in agents or each.request.objects:
+                continue
+            elif change := agent_change(each.fingerprint, each.agent):
+                say(f"Kept {path}, though {change}. To run it again: --agent {each.agent}")
         skipped = []
         for agent in dict.fromkeys(agents):
-            own = {path: each for path, each in earlier.items() if each.agent == agent}
-            if _keeps(own, task, episodes, seed):
+            own = {path: x for path, x in self._on_board(contest).items() if x.agent == agent}
+            if _keeps(own, contest):
                 continue
             outcome: Result | Failure
             try:
-                outcome = evaluate(agent, task, episodes, seed, references=True, progress=True)
-            except (Exception, SystemExit) as error:  # it must not cost the others their rows
-                if not named and type(error) is UnsupportedTask:
+                total = contest.episodes or contest.task.episodes
+                with progress_bar(f"{agent} on {contest.name}", total, True) as show:
+                    outcome = self._worker.run(partial(contest.play, agent), show)
+                    show(total)
+            except InputError as error:  # it must not cost the others their rows
+                if not named and isinstance(error, UnsupportedTask):
                     skipped.append(agent)
                     continue
-                outcome = Failure(agent=agent, task=task.name, failure=describe_failure(error))
-            failed = [path for path, each in own.items() if isinstance(each, Failure)]
-            save_result(outcome, failed[0] if failed else self._free_path(outcome), bool(failed))
+                outcome = Failure(agent=agent, task=contest.name, failure=str(error))
+            for path in own:
+                self._remove(path)
+            self._save(outcome)
         if skipped:
-            _say(f"These do not apply to {task.name}; --agent NAME says why: {', '.join(skipped)}")
+            say(
+                f"These do not apply to {contest.name}; --agent NAME says why: {', '.join(skipped)}"
+            )
 
-    def _free_path(self, outcome: Result | Failure) -> Path:
+    def _on_board(self, contest: Contest) -> dict[Path, Result | Failure]:
+        stream = ("test", contest.seed)
+        name = contest.name
+        return {
+            path: each
+            for path, each in self.outcomes.items()
+            if each.task == name
+            and (isinstance(each, Failure) or (each.split, each.seed) == stream)
+        }
+
+    def _remove(self, path: Path) -> None:
+        if isinstance(self.outcomes.pop(path), Failure):
+            path.unlink()
+        else:
+            set_aside(path)
+
+    def _save(self, outcome: Result | Failure) -> None:
         parts = (
             re.sub(r"[^\w.]+", "-", p, flags=re.A)[-80:] for p in (outcome.task, outcome.agent)
         )
-        return _unused(self.path, "--".join(parts), ".json")
+        path = unused_path(self.path, "--".join(parts), ".json")
+        save_result(outcome, path)
+        self.outcomes[path] = load_result(path)  # the pages follow from the rounded errors
 
 
-def _unused(folder: Path, stem: str, suffix: str = "") -> Path:
-    """The first of stem, stem-2, stem-3, … that does not exist."""
-    paths = (folder / f"{stem}{f'-{repeat}' * (repeat > 1)}{suffix}" for repeat in count(1))
-    return next(path for path in paths if not path.exists())
+@contextmanager
+def open_folder(path: Path | None, add: bool = False) -> Iterator[Folder]:
+    """By default, a new folder under `leaderboards/`. Only `add` admits one with results."""
+    if path is None and add:
+        raise InputError("Expected --out with --add: the folder to add to.")
+    path = path or _new_folder()
+    with locked(path), Worker() as worker:
+        pages = [path / MARKDOWN, path / HTML]
+        if not add and (result_files(path) or any(page.exists() for page in pages)):
+            raise InputError(f"{path} already holds results. Choose another --out, or pass --add.")
+        yield Folder(path, worker)
 
 
-def _keeps(own: dict[Path, Result | Failure], task: Task, episodes: int | None, seed: int) -> bool:
-    """Whether one of an agent's earlier outcomes stands for this run. If so, the user is told."""
+def _new_folder() -> Path:
+    """Creating it claims it, so two runs that start in one second get a folder each."""
+    parent = Path("leaderboards")
+    parent.mkdir(exist_ok=True)
+    while True:
+        with suppress(FileExistsError):
+            (path := unused_path(parent, time.strftime("%Y-%m-%d-%H%M%S"))).mkdir()
+            return path
+
+
+def _keeps(own: dict[Path, Result | Failure], contest: Contest) -> bool:
+    """Whether one of an agent's earlier outcomes stands for this run. The user is told which."""
     for path, each in own.items():
-        if isinstance(each, Result) and each.seed == seed and each.scenario == task.scenario:
-            again = f"{path}, of {each.episodes:,} episodes. To run it again, remove that file."
-            if episodes not in (None, each.episodes):
-                raise InputError(f"{each.agent} already has the result {again}")
-            _say(f"Kept {again}")
+        if isinstance(each, Failure):
+            continue
+        reason = agent_change(each.fingerprint, each.agent)
+        if reason is None and each.episodes < (contest.episodes or 0):
+            reason = f"its result is of {each.episodes:,} episodes"
+        if reason is None:
+            say(f"Kept {path}, of {each.episodes:,} episodes.")
             return True
+        say(f"Running {each.agent} again, since {reason}. {path} will move to {OUTDATED}/.")
     return False
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)

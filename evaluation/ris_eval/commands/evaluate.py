@@ -13,12 +13,10 @@ def run(
     task: options.TaskName = None,
     scenario: options.ScenarioName = None,
     fields: options.Fields = None,
-    assumed_scenario: Annotated[
-        str | None, Option(help="What the agent and the estimator take the scenario to be.")
-    ] = None,
+    assumed_scenario: options.AssumedScenario = None,
     episodes: options.Episodes = None,
     seed: options.Seed = 0,
-    codebook: Annotated[str | None, Option(help="A kind or file, as the shared codebook.")] = None,
+    codebook: options.CodebookName = None,
     codebook_size: options.CodebookSize = None,
     estimator: Annotated[str | None, Option(help="An estimator, in place of the agent's.")] = None,
     split: Annotated[str, Option(help="Tune on validation, and report on test.")] = "test",

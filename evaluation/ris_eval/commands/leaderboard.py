@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +20,9 @@ def run(
     ] = None,
     scenario: options.ScenarioName = None,
     fields: options.Fields = None,
+    assumed_scenario: options.AssumedScenario = None,
+    codebook: options.CodebookName = None,
+    codebook_size: options.CodebookSize = None,
     episodes: options.Episodes = None,
     seed: options.Seed = 0,
     everything: Annotated[
@@ -28,7 +30,7 @@ def run(
     ] = False,
     out: Annotated[Path | None, Option(help="Default: a new folder in leaderboards/.")] = None,
     add: Annotated[
-        bool, Option("--add", help="Keep the results in --out, and run only what is missing.")
+        bool, Option("--add", help="Add to --out, running only what is missing or changed.")
     ] = False,
 ) -> None:
     """Rank agents on common episodes, and save the results and pages."""
@@ -40,16 +42,18 @@ def run(
     usual: Sequence[str | None] = list(TASKS) if everything else leaderboard.DEFAULT_TASKS
     usual = [None] if scenario or fields else usual
     chosen = [options.chosen_task(name, scenario, fields) for name in dict.fromkeys(tasks or usual)]
-    folder = leaderboard.Folder(out, add)
-    for task in chosen:
-        entrants = agents or leaderboard.default_agents(task, everything)
-        with redirect_stdout(sys.stderr):
-            folder.run(task, entrants, episodes, seed, named=bool(agents))
-        boards = boards_of(folder.outcomes().values())
-        for board in boards:
-            if board.task == task.name:
+    contests = [
+        leaderboard.Contest(task, episodes, seed, codebook, codebook_size, assumed_scenario)
+        for task in chosen
+    ]
+    with leaderboard.open_folder(out, add) as folder:
+        for contest in contests:
+            entrants = agents or leaderboard.default_agents(contest.task, everything)
+            folder.run(contest, entrants, named=bool(agents))
+            for board in boards_of(x for x in folder.outcomes.values() if x.task == contest.name):
                 pages.print_board(board)
-    pages.write_pages(boards, folder.path)
+        boards = boards_of(folder.outcomes[path] for path in sorted(folder.outcomes))
+        pages.write_pages(boards, folder.path)
     if not any(board.results for board in boards):
         reasons = [each.failure for board in boards for each in board.failures]
         raise InputError(" ".join(["No agent gave a result.", *reasons[:1]]))

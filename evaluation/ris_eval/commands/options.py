@@ -19,6 +19,10 @@ Fields = Annotated[
     Option("--set", metavar="FIELD=VALUE", help="Change a scenario field. May be repeated."),
 ]
 Episodes = Annotated[int | None, Option(min=1, help="How many to run; default the task's number.")]
+AssumedScenario = Annotated[
+    str | None, Option(help="What the agent and the estimator take the scenario to be.")
+]
+CodebookName = Annotated[str | None, Option(help="A kind or file, as the shared codebook.")]
 CodebookSize = Annotated[int | None, Option(help="The size of a built-in kind of codebook.")]
 Seed = Annotated[int, Option(min=0, help="Names the stream of episodes.")]
 

@@ -15,10 +15,13 @@ def run(
     agent: Annotated[
         str | None, Option(help="What to run for an agent that is not built in.")
     ] = None,
-    episodes: Annotated[int | None, Option(min=1, help="Check only the first so many.")] = None,
+    episodes: Annotated[
+        int | None, Option(min=1, help="Check the first so many, and more only if any differs.")
+    ] = None,
 ) -> None:
     """Run saved results again and compare. The exit status is 1 if any differs."""
     from ris_eval.failures import describe_failure
+    from ris_eval.interrupts import unmasked_interrupts
     from ris_eval.records import load_result, result_files
     from ris_eval.result import Failure
     from ris_eval.text import printable
@@ -30,13 +33,14 @@ def run(
     differing, unchecked = 0, []
     for file in files:
         try:
-            if isinstance(saved := load_result(file), Failure):
-                print(printable(f"no result: {file}: {saved.failure}"))
-                continue
-            with redirect_stdout(sys.stderr):
-                verdict = verify(saved, agent, episodes)
+            saved = load_result(file)
+            with unmasked_interrupts(), redirect_stdout(sys.stderr):
+                verdict = saved if isinstance(saved, Failure) else verify(saved, agent, episodes)
         except (Exception, SystemExit) as error:
             unchecked.append(f"{file}: {describe_failure(error).removeprefix(f'{file}: ')}")
+            continue
+        if isinstance(verdict, Failure):
+            print(printable(f"no result: {file}: {verdict.failure}"))
             continue
         differing += not verdict.agrees
         word = "agrees" if verdict.agrees else "DIFFERS"

@@ -3,14 +3,19 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ris_eval.result import Failure, Result
 from ris_eval.sweeps.plan import Point
 from ris_eval.text import plain_cell
+from ris_gym.families.registry import channel_model
+from ris_gym.physics.scenario import Scenario
 
 _ATTRIBUTES = (
+    "bound_rmse_m",
+    "rescored_rmse_m",
     "track",
     "estimator",
     "episodes",
@@ -21,6 +26,7 @@ _ATTRIBUTES = (
     "training_episodes",
     "training_seconds",
 )
+_AXES = ("x_m", "y_m", "z_m")
 
 Pairs = Sequence[tuple[Point, Result | Failure]]
 
@@ -40,15 +46,16 @@ def errors_csv(pairs: Pairs) -> bytes:
         for k in _keys(pairs)
         if k == "agent" or len({repr(p.labels.get(k)) for p, _ in pairs}) > 1
     ]
+    pinned = [(p, x) for p, x in pairs if isinstance(x, Result) and x.request.positions]
     rows = (
         _labels(point, keys)
-        | {"x_m": round(x, 9), "y_m": round(y, 9), "error_m": float(f"{error:.3g}")}
-        for point, outcome in pairs
-        if isinstance(outcome, Result) and (users := outcome.request.positions)
-        for episode, error in enumerate(outcome.errors_m)
-        for x, y in [users[episode % len(users)]]
+        | dict(zip(_AXES, position.round(9).tolist(), strict=False))
+        | {"error_m": float(f"{error:.3g}")}
+        for point, result in pinned
+        for position, error in zip(result.positions, result.errors_m, strict=True)
     )
-    return _csv([*keys, "x_m", "y_m", "error_m"], rows)
+    dimensions = max((result.positions.shape[-1] for _, result in pinned), default=2)
+    return _csv([*keys, *_AXES[:dimensions], "error_m"], rows)
 
 
 def _keys(pairs: Pairs) -> list[str]:
@@ -72,7 +79,14 @@ def _figures(outcome: Result | Failure) -> dict[str, Any]:
         stem = name.removesuffix("_m")
         figures |= {name: each.value, f"{stem}_low_m": each.low, f"{stem}_high_m": each.high}
     figures |= {name: getattr(outcome, name) for name in _ATTRIBUTES}
-    return figures | {"surface_count": outcome.scenario.surface_count}
+    scenario = outcome.scenario
+    return figures | {"snr_db": _snr_db(scenario), "surface_count": scenario.surface_count}
+
+
+def _snr_db(scenario: Scenario) -> float:
+    """Of one pilot under random phases, for a user at the centre. It is the same for all agents."""
+    ratio = channel_model(scenario).pilot_scale ** 2 - 1
+    return round(10 * math.log10(ratio), 3) if ratio > 0 else -math.inf
 
 
 def _csv(header: Sequence[str], rows: Iterable[dict[str, Any]]) -> bytes:
@@ -87,7 +101,7 @@ def _cell(name: str, value: Any) -> Any:
     if isinstance(value, float):
         return (
             f"{value:.5g}"
-            if name not in ("x_m", "y_m") and name.endswith(("_m", "seconds", "_episode"))
+            if name not in _AXES and name.endswith(("_m", "seconds", "_episode"))
             else value
         )
     if isinstance(value, list | dict | bool):

@@ -1,0 +1,57 @@
+"""`verify` passes what rounding can do to a result, and fails what it cannot."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import EXAMPLES
+
+import ris_gym
+from ris_eval import evaluate, load_result
+from ris_eval.verification import verify
+
+COMMITTED = EXAMPLES.parent / "evaluation" / "results"
+
+
+class Chaotic(ris_gym.Agent):
+    """In most episodes, the last bits of the first pilot and the processor decide its probes."""
+
+    def __init__(self, processor):
+        self.processor = processor
+
+    def act(self, step):
+        actions = step.rng.integers(64, 1)
+        if step.t == 0:
+            self.is_steady = step.rng.random(1) < 0.1
+            return actions
+        digits = (np.abs(step.measurements.pilots[:, :1]) * 1e7).astype(int)
+        return np.where(self.is_steady, actions, (actions + digits + self.processor) % 64)
+
+
+def forgeries(result):
+    """Each claims an RMSE that is 10% better."""
+    errors, target = result.errors_m, 0.9 * result.rmse_m
+    caps = np.sort(errors)[::-1]
+    cap = next(x for x in caps if np.sqrt(np.mean(np.minimum(errors, x) ** 2)) <= target)
+    return [replace(result, errors_m=forged) for forged in (0.9 * errors, np.minimum(errors, cap))]
+
+
+def test_an_agent_that_amplifies_rounding_agrees_and_its_forgery_does_not():
+    saved = evaluate(Chaotic(0), episodes=1000)
+    assert evaluate(Chaotic(1), episodes=50).rmse_m != evaluate(Chaotic(0), episodes=50).rmse_m
+    for episodes in (1, 30, None):
+        assert verify(saved, Chaotic(1), episodes).agrees
+        assert not verify(forgeries(saved)[0], Chaotic(1), episodes).agrees
+
+
+@pytest.mark.parametrize("episodes", [5, 60, 1000])
+def test_no_way_of_forging_a_steady_agents_result_passes(episodes):
+    result = evaluate("random", episodes=episodes)
+    shuffled = replace(result, errors_m=np.roll(result.errors_m, 1))
+    assert not any(verify(each).agrees for each in (*forgeries(result), shuffled))
+
+
+def test_a_committed_result_with_near_ties_agrees_and_its_forgery_does_not():
+    saved = load_result(COMMITTED / "miso-1ris--bayes.json")
+    assert verify(saved, episodes=100).agrees
+    assert not verify(forgeries(saved)[0], episodes=50).agrees
