@@ -134,8 +134,7 @@ def load_agent(agent: AgentLike, also_known: Collection[str] = ()) -> Agent:
 def code_of(agent: Agent) -> UserCode:
     """The user's own modules and files behind a loaded agent. A built-in agent has none."""
     code = _CODES.get(id(agent)) or UserCode()
-    with code.running():
-        code.note_modules(each.__module__ for each in type(agent).__mro__)
+    code.note_modules(each.__module__ for each in type(agent).__mro__)
     return code
 
 

@@ -116,18 +116,19 @@ class UserCode:
                 code._data[file] = None  # first, because taking its digest opens it again
                 code._data[file] = None if written else digest_of(file)
 
-    def note_modules(self, names: Iterable[str]) -> None:
+    def note_modules(self, names: Iterable[str] = ()) -> None:
         """Count the user's modules that the caller imported, and those that they import in turn."""
         waiting, seen = [*names], set()
         for file, (package, text) in list(self._sources.items()):
             waiting += self._read_source(file, package, text)
+        loaded = sys.modules | self._modules
         while waiting:
             name = waiting.pop()
-            file_name = getattr(sys.modules.get(name), "__file__", None)
+            file_name = getattr(loaded.get(name), "__file__", None)
             if name not in seen and file_name and self._is_users(name, file_name):
                 seen.add(name)
                 waiting.append(name.rpartition(".")[0])
-                file, package = Path(file_name).resolve(), sys.modules[name].__package__
+                file, package = Path(file_name).resolve(), loaded[name].__package__
                 if file.suffix != ".py":
                     self.note_file(file)
                 elif file not in self._sources and file.is_file():
@@ -179,7 +180,11 @@ class UserCode:
         for code in {self, *_running}:
             code._sources[file] = package, text
         imported: list[str] = []
-        for node in ast.walk(ast.parse(text, file)):
+        try:
+            tree = ast.parse(text, file)
+        except SyntaxError:  # Importing it says so, unless it was edited after its import.
+            return []
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 imported += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):

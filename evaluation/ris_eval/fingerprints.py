@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from ris_agents.registry import AGENTS, code_of, home_of
-from ris_agents.user_code import digest_of
-from ris_gym.agent import Agent
+from ris_agents.registry import AGENTS, home_of
+from ris_agents.user_code import UserCode, digest_of
 from ris_gym.core.records import Frozen
 
 
@@ -21,9 +20,10 @@ class Fingerprint(Frozen):
     """Of the shared codebook, if that came from a file."""
 
 
-def agent_files(agent: Agent, name: object) -> dict[str, str]:
+def agent_files(code: UserCode, name: object) -> dict[str, str]:
     """`Fingerprint.agent` for an agent that has played, and was asked for as `name`."""
-    files = code_of(agent).files()
+    code.note_modules()  # It may have imported more while it played.
+    files = code.files()
     home = home_of(os.fspath(name)) if files and isinstance(name, str | os.PathLike) else None
     return dict(sorted((_seen_from(home or Path.cwd(), file), x) for file, x in files.items()))
 

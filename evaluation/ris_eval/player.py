@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from pathlib import Path
 
 import numpy as np
 
 from ris_agents import AGENTS, AgentLike, load_agent
 from ris_agents.registry import code_of
 from ris_agents.user_code import UserCode
+from ris_eval.fingerprints import codebook_file
 from ris_eval.result import Track
 from ris_eval.tasks import Task
 from ris_gym.agent import Agent
@@ -93,6 +95,8 @@ def _sensor(
     codebook = None
     if not actor.continuous:
         codebook = problem.codebook if actor.codebook is None else _own_codebook(actor, task)
+        if codebook_file(actor.codebook):
+            code.note_file(Path(str(actor.codebook)).resolve())
     chosen = estimator or actor.estimator or scenario.default_estimator
     own = actor.estimators.get(chosen) if isinstance(chosen, str) else None
     env = lru_cache(1)(

@@ -178,7 +178,7 @@ class Evaluation:
             show(first + len(rows))
 
         places = None if pinned is None else tuple(map(tuple, pinned.tolist()))
-        files = {} if player.agent is None else agent_files(player.agent, self._agent)
+        files = agent_files(player.code, self._agent) if isinstance(player, Player) else {}
         return Result(
             agent=agent_name(self._agent),
             task=self._title(pinned is not None),

@@ -5,6 +5,7 @@ Episodes at one position are alike, so they are not independent. Where positions
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +67,23 @@ def percentile_interval(
     if groups is not None:
         count = total**2 // int(np.sum(np.bincount(groups) ** 2))  # Kish's effective number
     ordered = np.concatenate([[0], np.sort(values), [math.inf]])
-    below = special.bdtr(np.arange(count + 1), count, percent / 100)
-    low, high = np.searchsorted(below, [_TAIL, 1 - _TAIL])
+    low, high = _usual_counts_below(count, percent)
     ranks = low * total // count, min(total + 1, math.ceil((high + 1) * total / count))
     value = float(np.percentile(values, percent))
     return Interval(
         value, min(value, float(ordered[ranks[0]])), max(value, float(ordered[ranks[1]]))
     )
+
+
+@lru_cache
+def _usual_counts_below(count: int, percent: float) -> tuple[int, int]:
+    """Of `count` values, between so many lie below the percentile, at the intervals' level.
+
+    `scipy.stats.quantile_test` uses the same ranks, but importing it takes half a second.
+    """
+    below = special.bdtr(np.arange(count + 1), count, percent / 100)
+    low, high = np.searchsorted(below, [_TAIL, 1 - _TAIL]).tolist()
+    return low, high
 
 
 def summarise(errors: np.ndarray, groups: np.ndarray | None = None) -> dict[str, Interval]:

@@ -94,6 +94,13 @@ def test_weights_count_though_compiled_code_reads_them_and_a_log_does_not(tmp_pa
     assert set(made.agent) == {"agent.py", "1.safetensors"}
 
 
+def test_an_agents_own_codebook_file_counts(tmp_path):
+    ris_gym.load_codebook().save(tmp_path / "own.npz")
+    text = AGENT.format("STRIDE = 1", "") + "    codebook = HERE / 'own.npz'"
+    (tmp_path / "agent.py").write_text(text)
+    assert "own.npz" in evaluate(f"{tmp_path}/agent.py:A", episodes=2).fingerprint.agent
+
+
 def test_a_package_an_object_and_a_checkpoint_have_fingerprints(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     write_agent(package := tmp_path / "my_lab", 3)
