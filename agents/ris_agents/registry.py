@@ -181,12 +181,13 @@ def _find(name: str, code: UserCode, also_known: Collection[str]) -> Any:
         raise InputError(f"Expected the class after the file's name, as in {name}:MyAgent.")
     if name.endswith(".zip"):
         raise InputError(
-            f"{name} would be unpickled. If you trust it, load it in Python, and give "
-            "ris_agents.SB3Agent the model with the scenario, codebook and normaliser of its "
-            "training."
+            f"{name} would be unpickled. If you trust it, load it in Python and state how it was "
+            f"trained: evaluate(ris_agents.SB3Agent(PPO.load({name!r}), normaliser=…, scenario=…, "
+            "codebook=…)). None stands for no VecNormalize, and for the scenario's default "
+            "codebook."
         )
     if name.endswith(".safetensors") or os.path.isfile(name):
-        code.note_file(Path(name).resolve())
+        code.note_file(name)
         return _open_checkpoint(name)
     source, attribute = split_name(name)
     if attribute:
@@ -239,4 +240,5 @@ def _import(module: str) -> ModuleType:
 def _run_file(path: Path, code: UserCode) -> ModuleType:
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
+    code.note_file(path)  # It may be a link, which can be pointed elsewhere.
     return code.run_file(f"ris_gym_user_agent_{derive_key(path.resolve()):x}", path)

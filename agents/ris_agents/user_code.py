@@ -11,39 +11,21 @@ import builtins
 import importlib.util
 import os
 import sys
-import sysconfig
+import threading
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_OUR_PACKAGES = ("ris_gym", "ris_agents", "ris_eval")
-_SYSTEM_FOLDERS = (
-    os.path.realpath(sysconfig.get_path("stdlib")),
-    sysconfig.get_path("stdlib"),
-    *("/etc", "/proc", "/sys", "/usr/share"),
-)
-_CACHE_SUFFIXES = (".pyc", ".nbi", ".nbc")
-"""Python's and Numba's compiled code, which follows from the source."""
-_NATIVE_SUFFIXES = (".safetensors", ".h5", ".hdf5", ".onnx")
-"""Compiled libraries open these without telling Python, so they are found by name in the source."""
+from ris_agents.user_data import EVENTS, OUR_PACKAGES, UserData, is_installed
 
 _running: list["UserCode"] = []
 """The innermost is last: one agent may load another."""
-
-
-def digest_of(file: str | os.PathLike[str]) -> str | None:
-    """The SHA-256 of a file, or None if it cannot be read."""
-    try:
-        with open(file, "rb") as stream:
-            return file_digest(stream, "sha256").hexdigest()
-    except OSError:
-        return None
 
 
 class UserCode:
@@ -62,15 +44,15 @@ class UserCode:
         self._private: set[str] = set()
         self._sources: dict[Path, tuple[str | None, bytes]] = {}
         """By file: the package that its relative imports start from, and its text."""
-        self._data: dict[Path, str | None] = {}
-        """By file: its digest when it was first read, or None for one that the agent writes."""
+        self.data = UserData(package)
+        self._earlier_threads = set(threading.enumerate())
         if folder or package:
             importlib.invalidate_caches()
 
     def files(self) -> dict[Path, str]:
         """The SHA-256 of each of the user's modules and data files that the agent has used."""
-        data = {file: digest for file, digest in self._data.items() if digest and file.exists()}
-        return data | {file: sha256(text).hexdigest() for file, (_, text) in self._sources.items()}
+        sources = {file: sha256(text).hexdigest() for file, (_, text) in self._sources.items()}
+        return self.data.files() | sources
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -109,12 +91,10 @@ class UserCode:
         spec.loader.exec_module(module)
         return module
 
-    def note_file(self, file: Path, written: bool = False) -> None:
+    def note_file(self, file: str | os.PathLike[str]) -> None:
         """Count a data file as part of this agent, and of any that has loaded it."""
         for code in {self, *_running}:
-            if written or file not in code._data:
-                code._data[file] = None  # first, because taking its digest opens it again
-                code._data[file] = None if written else digest_of(file)
+            code.data.note_file(file)
 
     def note_modules(self, names: Iterable[str] = ()) -> None:
         """Count the user's modules that the caller imported, and those that they import in turn."""
@@ -173,10 +153,10 @@ class UserCode:
 
     def _is_users(self, module: str, file: str) -> bool:
         top = module.partition(".")[0]
-        return top not in _OUR_PACKAGES and (top == self._package or not _is_installed(Path(file)))
+        return top not in OUR_PACKAGES and (top == self._package or not is_installed(Path(file)))
 
     def _read_source(self, file: Path, package: str | None, text: bytes) -> list[str]:
-        """Note a module and the files of weights that it names. Returns the modules it imports."""
+        """Note a module and the data files that it names. Returns the modules it imports."""
         for code in {self, *_running}:
             code._sources[file] = package, text
         imported: list[str] = []
@@ -191,20 +171,26 @@ class UserCode:
                 start = (package or "").rsplit(".", node.level - 1)[0] if node.level else ""
                 parent = ".".join(filter(None, [start, node.module]))
                 imported += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-            elif isinstance(node, ast.Constant) and str(node.value).endswith(_NATIVE_SUFFIXES):
-                for weights in _files_named(str(node.value), file.parent):
-                    self.note_file(weights.resolve())
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                for code in {self, *_running}:
+                    code.data.note_name(node.value, file.parent)
         return imported
 
-    def _opened(self, file: Path, written: bool) -> None:
-        """Note a file that this agent's code opens, itself or through a library."""
-        own_package = self._package in file.parts
-        if file.suffix in _CACHE_SUFFIXES or (_is_installed(file) and not own_package):
-            return
-        callers = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())}
-        ours = any(Path(caller).resolve() in self._sources for caller in callers)
-        if ours and (written or file.is_file()):
-            self.note_file(file, written)
+    def _caused(self, event: str) -> bool:
+        """Whether an audit event comes from this agent's code, or from a thread that it started."""
+        callers = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe(2))]
+        if event != "open":
+            # Only the agent's own searches count. `import` and `glob` list folders too.
+            by_pattern = not event.startswith("os.")
+            callers = [
+                each
+                for each in callers
+                if each.co_name != "iterdir"
+                and not (by_pattern and is_installed(Path(each.co_filename)))
+            ][:1]
+        elif threading.current_thread() not in self._earlier_threads:
+            return True
+        return any(Path(each.co_filename).resolve() in self._sources for each in callers)
 
 
 class _Loader(SourceFileLoader):
@@ -226,27 +212,18 @@ class _Loader(SourceFileLoader):
             return builtins.__import__(*arguments, **options)
 
 
-def _files_named(text: str, folder: Path) -> list[Path]:
-    """The file that `text` names, or else those in or just below `folder` whose names end in it."""
-    if exact := [file for file in (folder / text, Path(text)) if os.path.isfile(file)]:
-        return exact
-    pattern = "*." + text.rpartition(".")[2]
-    near = [*folder.glob(pattern), *folder.glob(f"*/{pattern}")]
-    ending = Path(text).name.rpartition("}")[2]
-    return [file for file in near if file.name.endswith(ending) and file.parent.suffix != ".work"]
-
-
-def _is_installed(file: Path) -> bool:
-    """Whether a file belongs to Python, to an installed library or to the system."""
-    in_library = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-    return in_library or any(map(file.is_relative_to, _SYSTEM_FOLDERS))
-
-
 @cache
 def _watch_open_files() -> None:
+    busy = threading.local()  # Noting a file opens it, which is no act of the agent's.
+
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _running and not isinstance(arguments[0], int):
-            written = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-            _running[-1]._opened(Path(os.path.realpath(os.fsdecode(arguments[0]))), written)
+        if event in EVENTS and _running and not getattr(busy, "now", False):
+            busy.now = True
+            try:
+                if _running[-1]._caused(event):
+                    for code in set(_running):
+                        code.data.hear(event, arguments)
+            finally:
+                busy.now = False
 
     sys.addaudithook(hook)

@@ -1,5 +1,6 @@
 """Which of the user's files made a result, and whether they have changed since."""
 
+import glob
 import os
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from pydantic import Field
 
 from ris_agents.registry import AGENTS, home_of
-from ris_agents.user_code import UserCode, digest_of
+from ris_agents.user_code import UserCode
+from ris_agents.user_data import digest_of, digest_of_search
 from ris_gym.core.records import Frozen
 
 
@@ -16,16 +18,29 @@ class Fingerprint(Frozen):
 
     agent: dict[str, str] = Field(default_factory=dict)
     """Its modules, its checkpoint and the data that it read, by their paths from its folder."""
+    searches: dict[str, str] = Field(default_factory=dict)
+    """Of the names that each glob pattern matched: where the agent looked for files."""
     codebook: str | None = None
     """Of the shared codebook, if that came from a file."""
 
 
-def agent_files(code: UserCode, name: object) -> dict[str, str]:
-    """`Fingerprint.agent` for an agent that has played, and was asked for as `name`."""
+def fingerprint_of(code: UserCode | None, name: object, codebook: str | None) -> Fingerprint:
+    """For an agent that has played and was asked for as `name`, and the digest of its codebook."""
+    if code is None:
+        return Fingerprint(codebook=codebook)
     code.note_modules()  # It may have imported more while it played.
     files = code.files()
-    home = home_of(os.fspath(name)) if files and isinstance(name, str | os.PathLike) else None
-    return dict(sorted((_seen_from(home or Path.cwd(), file), x) for file, x in files.items()))
+    named = home_of(os.fspath(name)) if files and isinstance(name, str | os.PathLike) else None
+    home = named or Path.cwd()
+    patterns = [
+        f"{glob.escape(_seen_from(home, folder))}/{pattern}".removeprefix("./")
+        for folder, pattern in (code.data.searches if named else ())
+    ]
+    return Fingerprint(
+        agent=dict(sorted((_seen_from(home, file), digest) for file, digest in files.items())),
+        searches={pattern: digest_of_search(home, pattern) for pattern in sorted(patterns)},
+        codebook=codebook,
+    )
 
 
 def codebook_file(codebook: Any) -> str | None:
@@ -46,6 +61,11 @@ def agent_change(saved: Fingerprint | None, name: str) -> str | None:
         file
         for file, digest in saved.agent.items()
         if not (home / file).is_file() or digest_of(home / file) != digest
+    ]
+    changed += [
+        pattern
+        for pattern, digest in saved.searches.items()
+        if digest_of_search(home, pattern) != digest
     ]
     return f"{', '.join(changed)} changed" if changed else None
 

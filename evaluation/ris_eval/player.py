@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 
@@ -96,7 +95,7 @@ def _sensor(
     if not actor.continuous:
         codebook = problem.codebook if actor.codebook is None else _own_codebook(actor, task)
         if codebook_file(actor.codebook):
-            code.note_file(Path(str(actor.codebook)).resolve())
+            code.note_file(str(actor.codebook))
     chosen = estimator or actor.estimator or scenario.default_estimator
     own = actor.estimators.get(chosen) if isinstance(chosen, str) else None
     env = lru_cache(1)(

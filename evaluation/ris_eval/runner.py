@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ris_agents import AgentLike
-from ris_eval.fingerprints import Fingerprint, agent_files, codebook_file
+from ris_eval.fingerprints import codebook_file, fingerprint_of
 from ris_eval.genie import Genie
 from ris_eval.interrupts import unmasked_interrupts
 from ris_eval.player import Player, make_player
@@ -178,7 +178,7 @@ class Evaluation:
             show(first + len(rows))
 
         places = None if pinned is None else tuple(map(tuple, pinned.tolist()))
-        files = agent_files(player.code, self._agent) if isinstance(player, Player) else {}
+        code = player.code if isinstance(player, Player) else None
         return Result(
             agent=agent_name(self._agent),
             task=self._title(pinned is not None),
@@ -188,7 +188,7 @@ class Evaluation:
             seed=self._seed,
             request=self._request.model_copy(update={"positions": places}),
             versions=dict(_versions()),
-            fingerprint=Fingerprint(agent=files, codebook=self._codebook_digest),
+            fingerprint=fingerprint_of(code, self._agent, self._codebook_digest),
             track=player.track,
             estimator=player.estimator,
             control_bits=player.control_bits,

@@ -1,6 +1,7 @@
 """A score belongs to exactly the agent, code and data that made it."""
 
 import json
+import py_compile
 import shutil
 import sys
 from pathlib import Path
@@ -92,6 +93,77 @@ def test_weights_count_though_compiled_code_reads_them_and_a_log_does_not(tmp_pa
     save_file({"s": np.array([3])}, tmp_path / "1.safetensors")
     made = evaluate(f"{tmp_path}/agent.py:A", episodes=2).fingerprint
     assert set(made.agent) == {"agent.py", "1.safetensors"}
+
+
+def save_stride(file, stride):
+    if file.suffix == ".safetensors":
+        save_file({"s": np.array([stride])}, file)
+    else:
+        file.write_text(f"STRIDE = {stride}" if file.suffix == ".py" else str(stride))
+
+
+READS = {
+    "for update": ("STRIDE = int(open(HERE / '3.txt', 'r+').read())", "3.txt"),
+    "in a thread": (
+        "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        "STRIDE = int(Pool().submit(np.loadtxt, HERE / '3.txt').result())",
+        "3.txt",
+    ),
+    "named in settings": (
+        "import json, safetensors.numpy as st\n"
+        "STRIDE = st.load_file(HERE / json.loads((HERE / 'my.json').read_text())['w'])['s']",
+        "3.safetensors",
+    ),
+    "from its .pyc": (
+        "import importlib.machinery as m\n"
+        "exec(m.SourceFileLoader('c', str(HERE / 'c.py')).get_code('c'))",
+        "c.py",
+    ),
+    "if it exists": ("STRIDE = 9 if (HERE / '9.txt').exists() else 3", "9.txt"),
+    "if it opens": (
+        "try: STRIDE = int((HERE / '9').read_text())\nexcept OSError: STRIDE = 3",
+        "9",
+    ),
+    "Path.glob": ("STRIDE = int(max(HERE.glob('*.txt')).stem)", "9.txt"),
+    "Path.rglob": ("STRIDE = int(max(HERE.rglob('*.txt')).stem)", "9.txt"),
+    "glob": ("import glob; STRIDE = int(max(glob.glob(f'{HERE}/?.t*'))[-5])", "9.txt"),
+    "iterdir": ("STRIDE = sum(file.stem.isdigit() for file in HERE.iterdir())", "9.txt"),
+}
+
+
+@pytest.mark.parametrize("way", READS)
+def test_data_counts_however_it_is_found_or_read(tmp_path, way):
+    reads, changed = READS[way]
+    (tmp_path / "agent.py").write_text(AGENT.format(reads, ""))
+    (tmp_path / "my.json").write_text('{"w": "3.safetensors"}')
+    for file in ("3.txt", "3.safetensors", "c.py"):
+        save_stride(tmp_path / file, 3)
+    py_compile.compile(
+        tmp_path / "c.py", invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH
+    )
+    before = evaluate(agent := f"{tmp_path}/agent.py:A", episodes=4)
+    if way != "iterdir":
+        (tmp_path / "notes.md").touch()
+    assert agent_change(before.fingerprint, agent) is None
+    save_stride(tmp_path / changed, 9)
+    assert agent_change(before.fingerprint, agent) and score(agent) != before.rmse_m
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="makes symbolic links")
+def test_a_link_that_points_to_another_checkpoint_is_a_change(tmp_path):
+    for name in ("vqc", "ppo"):
+        shutil.copy(STORED / f"{name}.safetensors", tmp_path)
+    (link := tmp_path / "best.safetensors").symlink_to("vqc.safetensors")
+    made = evaluate(link, episodes=2).fingerprint
+    assert agent_change(made, str(link)) is None
+    link.unlink()
+    link.symlink_to("ppo.safetensors")
+    assert agent_change(made, str(link)) == "best.safetensors changed"
+
+
+def test_a_zip_is_refused_with_the_call_that_scores_it():
+    with pytest.raises(ris_gym.InputError, match=r"SB3Agent\(PPO.load\('my.zip'\), normaliser=…"):
+        load_agent("my.zip")
 
 
 def test_an_agents_own_codebook_file_counts(tmp_path):

@@ -90,7 +90,7 @@ class _SavedResults:
         self._files = {key: file for file, (_, _, key) in names.items()}
         self._rows = {row for row, _, _ in names.values()}
         self._agent_change = cache(
-            lambda name, files: agent_change(Fingerprint(agent=dict(files)), name)
+            lambda name, saved: agent_change(Fingerprint.model_validate_json(saved), name)
         )
         self.changes: Counter[str] = Counter()
         """For each reason, how many points that had a result need another."""
@@ -103,8 +103,8 @@ class _SavedResults:
             if point.row in self._rows:
                 self.changes[f"{agent} again, since a setting, scenario or codebook changed"] += 1
             return None
-        files = tuple(result.fingerprint.agent.items()) if result.fingerprint else ()
-        if change := self._agent_change(point.choices.agent, files):
+        saved = (result.fingerprint or Fingerprint()).model_dump_json()
+        if change := self._agent_change(point.choices.agent, saved):
             self.changes[f"{agent} again, since {change}"] += 1
             return None
         return result
