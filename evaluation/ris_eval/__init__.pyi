@@ -1,9 +1,15 @@
+from .figures.beams import plot_beam as plot_beam
+from .figures.beams import plot_site as plot_site
+from .figures.curves import plot_curve as plot_curve
+from .figures.errors import plot_cdf as plot_cdf
+from .figures.errors import plot_map as plot_map
 from .locating import locate_file as locate_file
 from .records import load_result as load_result
 from .records import save_result as save_result
 from .result import Result as Result
 from .runner import evaluate as evaluate
 from .sweeps.runner import sweep as sweep
+from .tabulating import table as table
 from .tasks import TASKS as TASKS
 from .tasks import Task as Task
 from .tasks import load_task as load_task

@@ -14,9 +14,11 @@ from ris_eval.commands import (
     leaderboard,
     listing,
     locate,
+    plot,
     render,
     scenario,
     sweep,
+    table,
     train,
     verify,
 )
@@ -35,6 +37,8 @@ app.command("evaluate")(evaluate.run)
 app.command("leaderboard")(leaderboard.run)
 app.command("verify")(verify.run)
 app.command("sweep")(sweep.run)
+app.command("plot")(plot.run)
+app.command("table")(table.run)
 app.command("figures")(figures.run)
 app.command("render")(render.run)
 app.command("train")(train.run)

@@ -1,102 +1,226 @@
-"""The cells of a leaderboard, whichever page or terminal shows them."""
+"""What can be said of a result, and the cells of a board, wherever they are shown."""
 
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ris_eval.ranking import Board, Standing
+from ris_eval.ranking import BOUND, CRITERIA, Board, Place, Standing, label, rates, rewards
+from ris_eval.result import Result
+from ris_eval.statistics import Interval, mean_interval
 
+RANKS = (
+    "Every ranked agent on a task plays the same episodes, and each pair is compared episode by "
+    "episode. Agents share a rank, marked =, if the 95% interval of their difference holds 0. A "
+    "rank covers one training run: training again with another seed may change it."
+)
 LEGEND = (
-    "Errors are in metres, with 95% intervals. An agent's rank is one more than the number in its "
-    "track whose mean squared error is smaller beyond doubt on the episodes that both played; = "
-    "marks a tie. Nobody ranks above a tied agent that played more episodes. × bound divides the "
-    "RMSE by the genie's, or in a room by the position error bound of the agent's probes. Rescored "
-    "is the RMSE of the task's estimator on the agent's pilots. Bits (on the control link) and ms "
-    "are for one episode. Training is in processor minutes."
+    f"{RANKS} # is the rank in the track. Errors are in metres, with 95% intervals. Reward is 1 "
+    "for an exact fix, and about 0 for a blind guess. × bound is the RMSE over the bound. Rescored "
+    "is the RMSE of the task's estimator on the agent's pilots. Bits (on the control link) and "
+    "time are for one episode."
 )
 
 
+def metres(value: float) -> str:
+    """Millimetres where they say enough, and otherwise two digits."""
+    return f"{value:.3f}" if value >= 0.01 or value == 0 else f"{value:.1e}"
+
+
+class Quantity(NamedTuple):
+    """A number that a result may have."""
+
+    title: str
+    unit: str
+    meaning: str
+    of: Callable[[Result], Interval | float | None]
+    form: Callable[[float], str] = metres
+    scale: float = 1
+    """The size of `unit` in the unit that files use: 0.001 for milliseconds."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    def text(self, value: float) -> str:
+        """`value`, which is in the unit of files, as it is shown."""
+        if math.isinf(value):
+            return "∞" if value > 0 else "−∞"
+        return self.form(value / self.scale)
+
+
+def _error(name: str, title: str, meaning: str) -> Quantity:
+    return Quantity(title, "m", meaning, lambda result: result.intervals.get(name))
+
+
+def _reward(result: Result) -> Interval | None:
+    if rates(result) is not None:
+        return None
+    interval = mean_interval(rewards(result))
+    return interval._replace(high=min(interval.high, 1))
+
+
+def _rate(result: Result) -> Interval | None:
+    return None if rates(result) is None else mean_interval(CRITERIA["rate"].merits(result))
+
+
+def _over_bound(result: Result) -> float | None:
+    return result.rmse_m / result.bound_rmse_m if result.bound_rmse_m else None
+
+
+QUANTITIES = {
+    "reward": Quantity(
+        "Reward",
+        "",
+        "The mean reward. An exact fix earns 1, an error like a blind guess's earns 0, and between "
+        "them it falls with the logarithm of the error. So a few lost users do not decide it.",
+        _reward,
+        "{:.4f}".format,
+    ),
+    "rate": Quantity(
+        "Rate", "bit/s/Hz", "The mean data rate under the agent's beam.", _rate, "{:.3f}".format
+    ),
+    "gain_db": Quantity(
+        "Gain",
+        "dB",
+        "The mean received power under the agent's beam, over the noise.",
+        lambda result: getattr(result, "gain_db", None),
+        "{:.2f}".format,
+    ),
+    "rmse_m": _error(
+        "rmse_m",
+        "RMSE",
+        "The root of the mean squared distance from the estimate to the user. Large errors "
+        "weigh most.",
+    ),
+    "mean_m": _error("mean_m", "Mean", "The mean distance from the estimate to the user."),
+    "median_m": _error("median_m", "Median", "Half of the errors are smaller than this."),
+    "p90_m": _error("p90_m", "90%", "Nine errors in ten are smaller than this."),
+    "p99_m": _error("p99_m", "99%", "99 errors in 100 are smaller than this."),
+    "over_bound": Quantity(
+        "× bound",
+        "",
+        "The RMSE divided by the bound: the genie's RMSE where there is a genie, and otherwise the "
+        "position error bound of the agent's own probes. Near 1, little is left to gain.",
+        _over_bound,
+        lambda ratio: format(ratio, ".1e" if ratio >= 1000 else ".2f"),
+    ),
+    "bound_rmse_m": Quantity(
+        "Bound", "m", "The bound on the RMSE.", lambda result: result.bound_rmse_m
+    ),
+    "rescored_rmse_m": Quantity(
+        "Rescored",
+        "m",
+        "The RMSE of the task's own estimator on this agent's pilots. It tells good probes from a "
+        "good estimator.",
+        lambda result: result.rescored_rmse_m,
+    ),
+    "control_bits": Quantity(
+        "Bits",
+        "",
+        "The bits that are sent in one episode to tell the surfaces and antennas what to play.",
+        lambda result: None if result.track == BOUND else result.control_bits,
+        "{:,.0f}".format,
+    ),
+    "seconds_per_episode": Quantity(
+        "Time",
+        "ms",
+        "The time for one episode: simulation, agent and estimator, without the set-up.",
+        lambda result: result.seconds_per_episode,
+        "{:.3f}".format,
+        scale=1e-3,
+    ),
+    "training_seconds": Quantity(
+        "Training",
+        "min",
+        "The processor time that training took. It is empty for an agent that needs none.",
+        lambda result: result.training_seconds,
+        "{:.1f}".format,
+        scale=60,
+    ),
+    "episodes": Quantity(
+        "Episodes",
+        "",
+        "How many users the figures cover. Each episode has a new user.",
+        lambda result: result.episodes,
+        "{:,.0f}".format,
+    ),
+}
+"""By their names in files and in `--column`."""
+
+WORDS = {
+    "task": "Task",
+    "track": "Track",
+    "rank": "#",
+    "agent": "Agent",
+    "overall": "Overall",
+    "note": "Note",
+    "failure": "Failure",
+}
+"""The headings of the columns that are not quantities."""
+
+
+def heading(name: str) -> str:
+    """A column's title with its unit. One that is not ours keeps its name."""
+    return QUANTITIES[name].heading if name in QUANTITIES else WORDS.get(name, name)
+
+
+def is_numeric(name: str) -> bool:
+    """Whether a board's column is set flush right."""
+    return name in (*QUANTITIES, "rank", "overall")
+
+
 class Cell(NamedTuple):
-    text: str
+    """One entry of a table."""
+
+    text: str = ""
     order: float | None = None
     """What a number sorts by."""
     interval: str = ""
 
-
-class Column(NamedTuple):
-    title: str
-    cell: Callable[[Standing], Cell]
-    numeric: bool = True
+    @property
+    def with_interval(self) -> str:
+        return f"{self.text} {self.interval}" if self.interval else self.text
 
 
-def metres(value: float) -> str:
-    if math.isinf(value):
-        return "∞"
-    return f"{value:.3f}" if value >= 0.01 or value == 0 else f"{value:.1e}"
+def number_cell(name: str, value: Interval | float | None) -> Cell:
+    """The cell of one of the `QUANTITIES`."""
+    text = QUANTITIES[name].text
+    if isinstance(value, Interval):
+        return Cell(text(value.value), value.value, f"[{text(value.low)}, {text(value.high)}]")
+    return Cell() if value is None else Cell(text(value), value)
 
 
-def _error(name: str) -> Callable[[Standing], Cell]:
-    def cell(standing: Standing) -> Cell:
-        value, low, high = standing.result.intervals[name]
-        return Cell(metres(value), value, f"[{metres(low)}, {metres(high)}]")
-
-    return cell
-
-
-def _number(value: float | None, form: str, unit: float | None = 1) -> Cell:
-    return Cell("") if value is None or not unit else Cell(format(value / unit, form), value / unit)
+def shown_quantities(board: Board) -> list[str]:
+    """The ranking figure, and then the other quantities that some result has."""
+    hidden = ("reward", "bound_rmse_m")  # the one is shown where it ranks, the other as a ratio
+    names = dict.fromkeys([board.ranked_by, *(name for name in QUANTITIES if name not in hidden)])
+    results = [each.result for each in board.standings()]
+    return [name for name in names if any(QUANTITIES[name].of(x) is not None for x in results)]
 
 
-def _rank(standing: Standing) -> Cell:
-    if standing.result.track == "bound":
-        return Cell("")
-    return Cell(f"{standing.rank}{'=' * bool(standing.tied_with)}", standing.rank)
-
-
-def _agent(standing: Standing) -> Cell:
+def cells(standing: Standing) -> dict[str, Cell]:
+    """Every cell of one row of a board, by its column's name."""
     result = standing.result
-    marks = {"from": result.transferred_from, "with": result.request.estimator}
-    return Cell(result.agent + "".join(f" ({word} {x})" for word, x in marks.items() if x))
+    return {
+        "track": Cell(result.track),
+        "rank": _place_cell(standing.place),
+        "agent": Cell(label(result)),
+        "overall": _place_cell(standing.overall),
+        **{name: number_cell(name, each.of(result)) for name, each in QUANTITIES.items()},
+        "note": Cell(standing.note),
+    }
 
 
-def _ties(standing: Standing) -> Cell:
-    return Cell(f"tied with {', '.join(standing.tied_with)}" if standing.tied_with else "")
+def _place_cell(place: Place | None) -> Cell:
+    return Cell(str(place), place.rank) if place else Cell()
 
 
-def _over_bound(standing: Standing) -> Cell:
-    rmse_m, bound_m = standing.result.rmse_m, standing.result.bound_rmse_m
-    return _number(rmse_m, ".1e" if rmse_m >= 1000 * (bound_m or 0) else ".2f", bound_m)
-
-
-def _rescored(standing: Standing) -> Cell:
-    value = standing.result.rescored_rmse_m
-    return Cell("" if value is None else metres(value), value)
-
-
-COLUMNS = (
-    Column("Track", lambda s: Cell(s.result.track), numeric=False),
-    Column("#", _rank),
-    Column("Agent", _agent, numeric=False),
-    Column("RMSE", _error("rmse_m")),
-    Column("Mean", _error("mean_m")),
-    Column("Median", _error("median_m")),
-    Column("90%", _error("p90_m")),
-    Column("99%", _error("p99_m")),
-    Column("× bound", _over_bound),
-    Column("Rescored", _rescored),
-    Column("Bits", lambda s: _number(s.result.control_bits, ",.0f")),
-    Column("ms", lambda s: _number(s.result.seconds_per_episode, ".3f", 1e-3)),
-    Column("Training", lambda s: _number(s.result.training_seconds, ".1f", 60)),
-    Column("Episodes", lambda s: _number(s.result.episodes, ",.0f")),
-    Column("Note", _ties, numeric=False),
-)
-
-
-def rows(board: Board) -> list[dict[str, Cell]]:
-    """By column title. A failure has only a track, an agent, and its reason in the last column."""
-    table = [{each.title: each.cell(s) for each in COLUMNS} for s in board.standings()]
-    blank = {each.title: Cell("") for each in COLUMNS}
-    for failure in board.failures:
-        said = {"Track": "failed", "Agent": failure.agent, COLUMNS[-1].title: failure.failure}
-        table.append(blank | {title: Cell(text) for title, text in said.items()})
-    return table
+def verdict(board: Board) -> str:
+    """Who is best on a board, in a sentence. With fewer than two agents there is nothing to say."""
+    if sum(each.place is not None for each in board.standings()) < 2:
+        return ""
+    quantity, names = QUANTITIES[board.ranked_by], [label(each.result) for each in board.best()]
+    figure = cells(board.best()[0])[board.ranked_by].text
+    tie = f", tied with {', '.join(names[1:])}" if names[1:] else ""
+    said = f"{CRITERIA[board.ranked_by].name} {figure} {quantity.unit}".strip()
+    return f"Best: {names[0]} ({said}){tie}."

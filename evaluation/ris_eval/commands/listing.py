@@ -4,6 +4,7 @@
 def run() -> None:
     """List the scenarios, tasks, agents, estimators and codebooks."""
     from ris_agents.registry import AGENTS, plugin_names
+    from ris_eval.ranking import CRITERIA
     from ris_eval.tables import print_table
     from ris_eval.tasks import TASKS
     from ris_gym.codebooks.builtin import CODEBOOKS
@@ -17,8 +18,16 @@ def run() -> None:
     print_table(
         "Scenarios", ("Name", "Antennas", "Surfaces", "Elements", "Pilots", "dBm"), scenarios
     )
-    tasks = [[name, f"{t.max_codewords or 'any'}", t.summary] for name, t in TASKS.items()]
-    print_table("Tasks", ("Name", "Own codewords", "Setting"), tasks)
+    tasks = [
+        [
+            name,
+            CRITERIA[task.ranked_by].name,
+            f"{task.max_codewords or 'any'}",
+            task.summary + " (saturated)" * task.saturated,
+        ]
+        for name, task in sorted(TASKS.items(), key=lambda item: item[1].saturated)
+    ]
+    print_table("Tasks", ("Name", "Ranked by", "Own codewords", "Setting"), tasks)
     agents = [[name, entry.summary] for name, entry in AGENTS.items()]
     agents += [["genie", "a lower bound: the posterior mean given the user's noiseless links"]]
     agents += [[name, "from a plug-in"] for name in plugin_names()]

@@ -4,16 +4,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ris_agents.learned.agent import LearnedAgent
+from ris_eval.figures.beams import draw_beams
+from ris_eval.figures.style import PAGE_IN, paper_figure
 from ris_eval.player import make_player
 from ris_eval.tasks import TASKS
 from ris_gym.envs.playing import steps
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
-from ris_gym.rendering.maps import radio_map
-from ris_gym.rendering.site import draw_map, mark
 
 USER = np.array([-14.0, 56.0])
-_RANGE_DB = 30
 
 
 def quantisation() -> Figure:
@@ -41,15 +40,12 @@ def episode(task: str, user: np.ndarray) -> tuple[Measurements, np.ndarray]:
 
 
 def _grid(scenario: Scenario, rows: dict[str, np.ndarray], bs: np.ndarray, title: str) -> Figure:
-    maps = np.array([radio_map(scenario, ris, bs) for ris in rows.values()])
-    figure = Figure(figsize=(8.4, 2.5 * len(rows) + 0.6), layout="constrained")
-    grid, peak_db = figure.subplots(*maps.shape[:2], sharex=True, sharey=True), maps.max()
-    for (row, t), axes in np.ndenumerate(grid):
-        image = draw_map(axes, scenario, maps[row, t], vmin=peak_db - _RANGE_DB, vmax=peak_db)
-        mark(axes, "user", USER)
-        axes.set(title=f"pilot {t + 1}" * (row == 0), xlabel="x (m)")
-        axes.set_ylabel(f"{list(rows)[row]}\ny (m)")
-        axes.label_outer()
-    figure.colorbar(image, ax=grid, label="reflected power over the noise (dB)", extend="min")
-    figure.suptitle(title)
+    """A row of panels for each set of probes (T, K, N), and a column for each pilot."""
+    ris, pilots = np.concatenate(list(rows.values())), len(bs)
+    with paper_figure(PAGE_IN, title) as figure:
+        panels = draw_beams(figure, scenario, ris, np.tile(bs, (len(rows), 1)), USER, pilots)
+        for t, axes in enumerate(panels[:pilots]):
+            axes.set_title(f"pilot {t + 1}")
+        for name, axes in zip(rows, panels[::pilots], strict=True):
+            axes.set_ylabel(f"{name}\ny (m)")
     return figure

@@ -1,10 +1,11 @@
 """The optimisers' errors over the room, beside those of Aguiar et al. (arXiv:2405.01928)."""
 
 import numpy as np
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from ris_eval.figures.sources import Sources, by_agent
+from ris_eval.figures.errors import plot_cdf, plot_map
+from ris_eval.figures.sources import Finder, by_agent
+from ris_eval.figures.style import COLUMN_IN, PAGE_IN, literal, paper_figure
 
 PERCENTILES = (50, 75, 85, 90)
 TABLE_II_CM = {
@@ -19,46 +20,36 @@ LOST_CM = 30
 _SPAN_CM = (1e-6, 2e3)
 
 
-def heat_maps(find: Sources) -> Figure:
-    agents = by_agent(find("room-errors.csv"), "x_m", "y_m", "error_m")
-    figure, panels = _panels(agents, (9, 6.2))
-    for axes, columns in zip(panels, agents.values(), strict=True):
-        (x, across), (y, up) = (np.unique(columns[k], return_inverse=True) for k in ("x_m", "y_m"))
-        image = np.full((len(y), len(x)), np.nan)
-        image[up, across] = (100 * columns["error_m"]).clip(*_SPAN_CM)
-        mesh = axes.pcolormesh(x, y, image, norm=LogNorm(*_SPAN_CM), cmap="turbo", rasterized=True)
-        axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
-        axes.label_outer()
-    figure.colorbar(mesh, ax=panels, label="error (cm)")
-    return figure
+def heat_maps(find: Finder) -> Figure:
+    return plot_map(find("room-errors.csv"), width_in=PAGE_IN)
 
 
-def histograms(find: Sources) -> Figure:
+def histograms(find: Finder) -> Figure:
     errors = _errors_cm(find)
-    figure, panels = _panels(errors, (9, 5))
-    for axes, error in zip(panels, errors.values(), strict=True):
-        share = np.full(len(error), 100 / len(error))
-        axes.hist(error.clip(*_SPAN_CM), np.geomspace(*_SPAN_CM, 48), weights=share)
-        axes.set(xscale="log", xlabel="error (cm)", ylabel="positions (%)")
-        axes.label_outer()
+    with paper_figure(PAGE_IN) as figure:
+        grid = figure.subplots(-(-len(errors) // 3), 3, sharex=True, sharey=True, squeeze=False)
+        for axes, (agent, error) in zip(grid.flat, errors.items(), strict=False):
+            share = np.full(len(error), 100 / len(error))
+            axes.hist(error.clip(*_SPAN_CM), np.geomspace(*_SPAN_CM, 48), weights=share)
+            axes.set(xscale="log", xlabel="error (cm)", ylabel="positions (%)")
+            axes.set_title(literal(agent))
+            axes.label_outer()
     return figure
 
 
-def percentile_curves(find: Sources) -> Figure:
-    figure, levels = Figure(figsize=(6, 4.4), layout="constrained"), np.linspace(1, 100, 400)
-    axes = figure.subplots()
-    for agent, error in _errors_cm(find).items():
-        (line,) = axes.plot(levels, np.percentile(error, levels).clip(*_SPAN_CM), label=agent)
-        if agent in TABLE_II_CM:
-            axes.plot(PERCENTILES, TABLE_II_CM[agent], "x", color=line.get_color())
-    axes.set(yscale="log", xlabel="percentile", ylabel="error (cm)")
-    axes.set_title("Errors over the room (crosses: the paper's Table II)")
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+def percentile_curves(find: Finder) -> Figure:
+    """Our distributions, and in each method's own marker but larger, the paper's percentiles."""
+    figure = plot_cdf(find("room-errors.csv"), title="Large marks are the paper's Table II")
+    axes, agents = figure.axes[0], figure.legends[0].get_texts()
+    for line, agent in zip(list(axes.lines), agents, strict=True):
+        if paper_cm := TABLE_II_CM.get(agent.get_text()):
+            (marks,) = axes.plot(np.divide(paper_cm, 100), np.divide(PERCENTILES, 100))
+            marks.update_from(line)
+            marks.set(linestyle="", markersize=8, markerfacecolor="none")
     return figure
 
 
-def percentile_rows(find: Sources) -> list[list[str]]:
+def percentile_rows(find: Finder) -> list[list[str]]:
     """Table II in cm, with the paper's figures in brackets, and the share that is lost."""
     rows = [["Method", *(f"{each}th" for each in PERCENTILES), "Lost"]]
     for agent, error in _errors_cm(find).items():
@@ -68,11 +59,11 @@ def percentile_rows(find: Sources) -> list[list[str]]:
     return rows
 
 
-def table_2(find: Sources) -> Figure:
+def table_2(find: Finder) -> Figure:
     return _table("Percentiles of the error in cm (the paper's)", percentile_rows(find))
 
 
-def table_3(find: Sources) -> Figure:
+def table_3(find: Finder) -> Figure:
     rows = [["Method", "Here (s)", "The paper (s)"]]
     for agent, columns in by_agent(find("room.csv"), "seconds_per_episode").items():
         ours = _digits(columns["seconds_per_episode"].mean())
@@ -80,26 +71,19 @@ def table_3(find: Sources) -> Figure:
     return _table("Time for one position, on different machines", rows)
 
 
-def _errors_cm(find: Sources) -> dict[str, np.ndarray]:
+def _errors_cm(find: Finder) -> dict[str, np.ndarray]:
     agents = by_agent(find("room-errors.csv"), "error_m")
     return {agent: 100 * columns["error_m"] for agent, columns in agents.items()}
 
 
-def _panels(titles: dict, size: tuple[float, float]) -> tuple[Figure, list]:
-    figure = Figure(figsize=size, layout="constrained")
-    grid = figure.subplots(-(-len(titles) // 3), 3, sharex=True, sharey=True, squeeze=False)
-    for axes, title in zip(grid.flat, titles, strict=False):
-        axes.set_title(title, parse_math=False)
-    return figure, list(grid.flat[: len(titles)])
-
-
 def _table(title: str, rows: list[list[str]]) -> Figure:
-    figure = Figure(figsize=(1.6 * len(rows[0]), 0.3 * len(rows) + 0.5), layout="constrained")
-    axes = figure.subplots()
-    table = axes.table(rows[1:], colLabels=rows[0], bbox=(0, 0, 1, 1), cellLoc="center")  # type: ignore[arg-type]
-    table.auto_set_font_size(False)
-    axes.set_title(title)
-    axes.set_axis_off()
+    with paper_figure(PAGE_IN if len(rows[0]) > 3 else COLUMN_IN, title) as figure:
+        figure.set_figheight(0.22 * len(rows))
+        axes, (header, *body) = figure.subplots(), ([*map(literal, row)] for row in rows)
+        table = axes.table(body, colLabels=header, bbox=(0, 0, 1, 1), cellLoc="center")  # type: ignore[arg-type]
+        table.auto_set_font_size(False)
+        table.set_fontsize(8)
+        axes.set_axis_off()
     return figure
 
 
