@@ -14,6 +14,7 @@ from ris_eval.commands import (
     leaderboard,
     listing,
     locate,
+    pages,
     plot,
     render,
     scenario,
@@ -35,6 +36,7 @@ app = typer.Typer(
 app.command("list")(listing.run)
 app.command("evaluate")(evaluate.run)
 app.command("leaderboard")(leaderboard.run)
+app.command("pages")(pages.run)
 app.command("verify")(verify.run)
 app.command("sweep")(sweep.run)
 app.command("plot")(plot.run)

@@ -55,12 +55,14 @@ def _error(name: str, title: str, meaning: str) -> Quantity:
 def _reward(result: Result) -> Interval | None:
     if rates(result) is not None:
         return None
-    interval = mean_interval(rewards(result))
+    interval = mean_interval(rewards(result), result.groups)
     return interval._replace(high=min(interval.high, 1))
 
 
 def _rate(result: Result) -> Interval | None:
-    return None if rates(result) is None else mean_interval(CRITERIA["rate"].merits(result))
+    if rates(result) is None:
+        return None
+    return mean_interval(CRITERIA["rate"].merits(result), result.groups)
 
 
 def _over_bound(result: Result) -> float | None:
@@ -158,9 +160,23 @@ WORDS = {
 }
 """The headings of the columns that are not quantities."""
 
+SETTINGS = {
+    "pilots": "pilots",
+    "power_dbm": "transmit power (dBm)",
+    "noise_dbm": "noise power (dBm)",
+    "snr_db": "SNR (dB)",
+    "max_codewords": "codewords",
+    "codebook_size": "shared codewords",
+    "surface_count": "surfaces",
+    "rician_factor": "Rician factor",
+}
+"""The words for the settings that are swept most often."""
+
 
 def heading(name: str) -> str:
     """A column's title with its unit. One that is not ours keeps its name."""
+    if name in SETTINGS:
+        return SETTINGS[name][0].upper() + SETTINGS[name][1:]
     return QUANTITIES[name].heading if name in QUANTITIES else WORDS.get(name, name)
 
 

@@ -114,7 +114,7 @@ def compare(first: Result, second: Result) -> Comparison:
     criterion = CRITERIA[ranking_figure(first)]
     gaps = criterion.merits(first) - criterion.merits(second)
     scale = criterion.per_merit(first, second)
-    lead = Interval(*(scale * each for each in mean_interval(gaps)))
+    lead = Interval(*(scale * each for each in mean_interval(gaps, first.groups)))
     return Comparison(lead, float(np.mean(gaps > 0)), float(np.mean(gaps < 0)), episodes)
 
 

@@ -115,14 +115,20 @@ def read_csv(path: Path) -> Sheet:
 def result_row(result: Result) -> Row:
     """What was run and what came of it, under the names that a sweep's CSV has."""
     row: dict[str, Any] = {"task": result.task, "track": result.track, "agent": label(result)}
-    for name, quantity in QUANTITIES.items():
-        value = quantity.of(result)
+    row |= figures_of(result, QUANTITIES) | {"split": result.split, "seed": result.seed}
+    return {name: str(value) for name, value in (row | _settings(result)).items()}
+
+
+def figures_of(result: Result, names: Iterable[str]) -> dict[str, float]:
+    """Those of the named `QUANTITIES` that a result has, each with the ends of its interval."""
+    figures: dict[str, float] = {}
+    for name in names:
+        value = QUANTITIES[name].of(result)
         if isinstance(value, Interval):
-            row |= zip((name, *ends_of(name)), value, strict=True)
-        else:
-            row[name] = value
-    row |= {"split": result.split, "seed": result.seed} | _settings(result)
-    return {name: str(value) for name, value in row.items() if value is not None}
+            figures |= zip((name, *ends_of(name)), value, strict=True)
+        elif value is not None:
+            figures[name] = value
+    return figures
 
 
 def _settings(result: Result) -> dict[str, Any]:

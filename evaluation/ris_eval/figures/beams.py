@@ -112,20 +112,16 @@ def draw_beams(
     columns: int | None = None,
 ) -> list["Axes"]:
     """A panel for each of the probes `ris` (T, K, N) and `bs` (T, M), all on one scale."""
-    from ris_gym.rendering.site import draw_map
-
-    maps_db = radio_map(scenario, ris, bs)
+    maps_db, extent_m = radio_map(scenario, ris, bs), (*scenario.area.x, *scenario.area.y)
     top_db = _STEP_DB * np.ceil(np.nanmax(maps_db) / _STEP_DB)
     levels = np.arange(top_db - _RANGE_DB, top_db + 1, _STEP_DB)
     panels = style.map_panels(figure, len(ris), _extent_m(scenario), columns)
     for axes, power_db in zip(panels, maps_db, strict=True):
-        image = draw_map(axes, scenario, power_db)  # it only places the bands, which are vectors
         bands = axes.contourf(
-            power_db, levels, extent=image.get_extent(), origin="lower", extend="min", zorder=0
+            power_db, levels, extent=extent_m, origin="lower", extend="min", zorder=0
         )
-        bands.set(edgecolor="face", linewidth=0.1, clip_path=image.get_clip_path())
-        image.remove()
         handles = _draw_site(axes, scenario, user)
+        bands.set(edgecolor="face", linewidth=0.1, clip_path=axes.patches[0])  # the area's outline
     figure.colorbar(bands, ax=panels, label="reflected power over the noise (dB)", aspect=30)
     style.add_legend(figure, handles)
     return panels
@@ -201,6 +197,5 @@ def _coefficients(scenario: Scenario, ris: Any, bs: Any) -> tuple[np.ndarray, np
         )
     if not (np.isfinite(ris).all() and np.isfinite(bs).all()):
         raise InputError("Expected finite coefficients, got NaN or infinity.")
-    return np.broadcast_to(ris + 0j, (count, *surfaces)), np.broadcast_to(
-        bs + 0j, (count, *antennas)
-    )
+    ris = np.broadcast_to(ris + 0j, (count, *surfaces))
+    return ris, np.broadcast_to(bs + 0j, (count, *antennas))

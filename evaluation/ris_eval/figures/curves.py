@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ris_eval.columns import QUANTITIES
+from ris_eval.columns import QUANTITIES, SETTINGS
 from ris_eval.figures import style
 from ris_eval.ranking import BOUND
 from ris_eval.sheets import (
@@ -32,14 +32,7 @@ if TYPE_CHECKING:
 _REPEATS = ("seed", "training_seed", "episodes")
 """Rows that differ only in these are runs of one experiment."""
 _CODEBOOK_SIZES = ("max_codewords", "max_bs_codewords", "codebook_size")
-_AXES = {
-    "power_dbm": "transmit power (dBm)",
-    "noise_dbm": "noise power (dBm)",
-    "snr_db": "SNR (dB)",
-    "max_codewords": "codewords",
-    "codebook_size": "codewords",
-    "surface_count": "surfaces",
-    "rician_factor": "Rician factor",
+_AXES = SETTINGS | {
     "control_bits": "control bits for an episode",
     "mean_m": "mean error (m)",
     "median_m": "median error (m)",
@@ -214,7 +207,7 @@ def _lay_out_x(axes: "Axes", sheet: Sheet, x: str) -> dict[str, float]:
     if is_wide and not x.endswith(("_db", "_dbm")) and np.ptp(np.diff(ticks)) > 1e-9 * ticks[-1]:
         axes.set_xscale("log")
     along = np.log(ticks) if axes.get_xscale() == "log" else np.array(ticks)
-    if ticks and x in sheet.keys and (np.diff(along) > np.ptp(along) / 11).all():
+    if ticks and x not in (*QUANTITIES, "snr_db") and (np.diff(along) > np.ptp(along) / 11).all():
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.set_xticks([], minor=True)
     return places

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -23,7 +22,6 @@ from ris_eval.sheets import (
     select,
 )
 from ris_gym.core.errors import InputError
-from ris_gym.physics.stream import EpisodeStream
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +42,7 @@ class Sample(NamedTuple):
     outcome: tuple[str, str]
     """What the values are, and their unit."""
     positions: Callable[[], np.ndarray]
-    """Gives each value's true position, (n, 2) or (n, 3), in metres."""
+    """Gives each value's true position in metres, (..., 2) or (..., 3)."""
 
 
 def plot_cdf(
@@ -120,7 +118,8 @@ def plot_map(
                 linewidth=0.1,
             )
             axes.set_title(style.literal(name, panel_in))
-        bar = figure.colorbar(mesh, ax=panels, label=_label(samples), extend="both", aspect=30)
+        ends = "both" if logarithmic else "max"
+        bar = figure.colorbar(mesh, ax=panels, label=_label(samples), extend=ends, aspect=30)
         bar.solids.set(rasterized=False, edgecolor="face")  # type: ignore[union-attr]
     return figure
 
@@ -156,16 +155,7 @@ def read_samples(sources: Sources, where: Where = None) -> dict[str, Sample]:
 def _result_sample(result: Result) -> Sample:
     criterion = CRITERIA[ranking_figure(result)]
     values = np.ravel(criterion.outcomes(result))
-    return Sample(result_row(result), values, criterion.outcome, partial(_users, result))
-
-
-def _users(result: Result) -> np.ndarray:
-    """A saved result leaves its users out, since their stream gives them again."""
-    if result.positions.size:
-        return result.positions.reshape(-1, result.positions.shape[-1])
-    if pinned := result.request.positions:
-        return np.array(pinned)[np.arange(result.episodes) % len(pinned)]
-    return EpisodeStream(result.scenario, result.split, result.seed).positions(0, result.episodes)
+    return Sample(result_row(result), values, criterion.outcome, lambda: result.positions)
 
 
 def _lattice_samples(sheet: Sheet) -> list[Sample]:
@@ -199,13 +189,9 @@ def _span(samples: Sequence[np.ndarray]) -> tuple[float, float, bool]:
 
 def _cells(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The edges along x and along y, and the figure in each cell (along x, along y) or NaN."""
-    positions = sample.positions()
-    if positions.ndim != 2 or len(positions) != len(sample.values):
-        raise InputError(
-            f"The result of {sample.row['agent']} lacks a position for each error. Expected one "
-            "from `ris-gym evaluate --json`."
-        )
-    x, y = positions[:, :2].round(9).T
+    x, y = sample.positions()[..., :2].reshape(-1, 2).round(9).T
+    if len(x) != len(sample.values):
+        raise InputError(f"The result of {sample.row['agent']} lacks a position for each error.")
     places = [np.unique(x), np.unique(y)]
     if len(places[0]) * len(places[1]) <= 4 * len(x):  # a lattice, though it may have holes
         edges = [_edges_around(each) for each in places]

@@ -61,7 +61,7 @@ def web_page(boards: Sequence[Board], folder: Path) -> str:
     """The page for `boards`, whose results are saved in `folder`."""
     taken, commands = set(_OWN_IDS.split()), Commands(folder)
     sections = [_section(board, boards, taken, commands) for board in boards]
-    agents = {name: _address(f"agent-{name}", taken) for name in _agents_in_order(boards)}
+    agents = {name: _address(f"agent-{name}", taken) for name in _agents_in_order(sections)}
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -75,6 +75,7 @@ def web_page(boards: Sequence[Board], folder: Path) -> str:
     return templates.get_template("page.html").render(
         sections=sections,
         agents=agents,
+        agents_on=_agents_in_order,
         tracks=TRACKS,
         columns=columns,
         glossary=glossary,
@@ -102,11 +103,11 @@ def _address(name: str, taken: set[str]) -> str:
     return address
 
 
-def _agents_in_order(boards: Sequence[Board]) -> list[str]:
+def _agents_in_order(sections: Sequence[Section]) -> list[str]:
     """As they stand on the first board that they are on, with the bounds last."""
     places: dict[str, tuple[bool, int, float]] = {}
-    for index, board in enumerate(boards):
-        for result, _, overall, _ in board.standings():
+    for index, section in enumerate(sections):
+        for result, _, overall, _ in section.board.standings():
             rank = overall.rank if overall else math.inf
             places.setdefault(result.agent, (result.track == BOUND, index, rank))
     return sorted(places, key=places.__getitem__)

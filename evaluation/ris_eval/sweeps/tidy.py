@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ris_eval.result import Failure, Result
+from ris_eval.sheets import figures_of
 from ris_eval.sweeps.plan import Point
 from ris_eval.text import plain_cell
 from ris_gym.families.registry import channel_model
@@ -74,10 +75,7 @@ def _labels(point: Point, keys: Sequence[str]) -> dict[str, Any]:
 def _figures(outcome: Result | Failure) -> dict[str, Any]:
     if isinstance(outcome, Failure):
         return {"failure": outcome.failure}
-    figures: dict[str, Any] = {}
-    for name, each in outcome.intervals.items():
-        stem = name.removesuffix("_m")
-        figures |= {name: each.value, f"{stem}_low_m": each.low, f"{stem}_high_m": each.high}
+    figures: dict[str, Any] = figures_of(outcome, [*outcome.intervals, "reward", "rate", "gain_db"])
     figures |= {name: getattr(outcome, name) for name in _ATTRIBUTES}
     scenario = outcome.scenario
     return figures | {"snr_db": _snr_db(scenario), "surface_count": scenario.surface_count}
