@@ -80,7 +80,7 @@ def plot_beam(
     site, user = task.scenario, None
     if not site.landmarks():
         raise UnsupportedTask(f"A beam needs a channel model, and {site.name!r} has none.")
-    indices = list(np.ravel(codewords))
+    indices = np.ravel(codewords).tolist()
     by_index = bool(indices) or bs_codeword is not None
     if (ris is not None) + (agent is not None) + by_index > 1:
         raise InputError("Expected only one of an agent, codewords and coefficients.")

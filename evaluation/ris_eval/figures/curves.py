@@ -250,7 +250,7 @@ def _draw(
         else:
             level.append(row)
     if level:
-        plain = look | {"marker": "", "linestyle": look["linestyle"] or "--"}
+        plain: Any = look | {"marker": "", "linestyle": look["linestyle"] or "--"}
         handle: Any = axes.axhline(_pooled(level, y)[0], **plain)
     if points:
         along = sorted(points)
