@@ -2,11 +2,12 @@
 
 Another processor rounds differently. That tips near ties between codewords, and agents that descend
 or search amplify it until most episodes change. But rounding favours neither run, and it only
-changes episodes that are sensitive to it. A result differs if it breaks either rule.
+changes episodes that are sensitive to it. A result differs if it breaks either rule. If an agent
+builds its codebook in a way that is itself sensitive, then so is every episode.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -27,6 +28,8 @@ _ENOUGH, _ENOUGH_IF_MOST_DIFFER = 256, 1024
 """Episodes with which the paired tests see a gain of 10%, for every built-in agent."""
 _SUSPECTS, _NUDGES, _NUDGE = 8, 6, 1e-5
 """So many episodes are each played so often, with the user moved by this share of the area."""
+_NUDGE_DB, _OTHER_CODEWORD = 1e-4, 0.01
+"""A set-up is sensitive if so little more power moves a codeword's entry by so much."""
 _REFERENCES = ("rescored_rmse_m", "bound_rmse_m")
 _LIMITS = ("max_codewords", "max_bs_codewords", "evaluations")
 
@@ -59,6 +62,8 @@ def verify(saved: Result, agent: str | None = None, episodes: int | None = None)
             break
         if whole or enough:
             objection = _not_rounding(errors, again, evaluation)
+            if objection and _codebook_explains(saved, again, agent, evaluation):
+                objection = None
             if whole or not objection:
                 break
         count = min(saved.episodes, max(_ENOUGH, 4 * count))
@@ -102,9 +107,9 @@ def _agent_to_run(saved: Result, given: str | None) -> str:
     return given or saved.agent
 
 
-def _set_up(saved: Result, agent: str) -> Evaluation:
+def _set_up(saved: Result, agent: str, **changes: Any) -> Evaluation:
     limits = saved.request.model_dump(include={*_LIMITS})
-    options = saved.request.model_dump(exclude={*_LIMITS, "positions", "objects"})
+    options = saved.request.model_dump(exclude={*_LIMITS, "positions", "objects"}) | changes
     task = Task(saved.task, saved.scenario, "saved", **limits)
     return Evaluation(agent, task, saved.seed, saved.split, **options)
 
@@ -184,6 +189,22 @@ def _not_rounding(saved: np.ndarray, again: Result, evaluation: Evaluation) -> s
     if abs(gains[steady].sum()) > allowed or (most_differ and len(steady) == len(suspects)):
         return f"rounding does not explain episode {steady[0]}"
     return None
+
+
+def _codebook_explains(saved: Result, again: Result, agent: str, evaluation: Evaluation) -> bool:
+    """Whether rounding may have given the agent another codebook, which changes any episode.
+
+    That makes some of the saved errors larger and some smaller.
+    """
+    errors = saved.errors_m[: again.episodes]
+    signs = np.sign(again.errors_m - errors)[~_matching(errors, again.errors_m)]
+    if saved.track != "own codebook" or len(set(signs)) < 2:
+        return False
+    usual = evaluation.player.agent.problem  # type: ignore[union-attr]
+    told = usual.scenario.model_copy(update={"power_dbm": usual.scenario.power_dbm + _NUDGE_DB})
+    player = _set_up(saved, agent, assumed_scenario=told, transfer=True).player
+    first, second = usual.codebook.ris, player.agent.problem.codebook.ris  # type: ignore[union-attr]
+    return first.shape != second.shape or np.abs(first - second).max() > _OTHER_CODEWORD
 
 
 def _is_sensitive(episode: int, saved_m: float, again: Result, evaluation: Evaluation) -> bool:

@@ -28,6 +28,23 @@ class Chaotic(ris_gym.Agent):
         return np.where(self.is_steady, actions, (actions + digits + self.processor) % 64)
 
 
+class Builder(ris_gym.Agent):
+    """Plays a fixed plan. The processor, and if `sensitive` the power, decide its last codeword."""
+
+    def __init__(self, processor, sensitive=True):
+        self.processor, self.sensitive = processor, sensitive
+
+    def setup(self, problem):
+        digits = round(problem.scenario.power_dbm * 1e7) * self.sensitive
+        table = problem.codebook.ris[::11].copy()
+        phases = np.random.default_rng([digits, self.processor]).normal(0, 0.1, table.shape[1])
+        table[-1] *= np.exp(1j * phases)
+        self.codebook = ris_gym.Codebook(table)
+
+    def act(self, step):
+        return np.full((len(step.observation), 1), step.t)
+
+
 def forgeries(result):
     """Each claims an RMSE that is 10% better."""
     errors, target = result.errors_m, 0.9 * result.rmse_m
@@ -42,6 +59,14 @@ def test_an_agent_that_amplifies_rounding_agrees_and_its_forgery_does_not():
     for episodes in (1, 30, None):
         assert verify(saved, Chaotic(1), episodes).agrees
         assert not verify(forgeries(saved)[0], Chaotic(1), episodes).agrees
+
+
+def test_a_codebook_that_amplifies_rounding_may_change_steady_episodes():
+    saved = evaluate(Builder(0), episodes=300)
+    assert verify(saved, Builder(1)).agrees
+    assert not verify(forgeries(saved)[0], Builder(1)).agrees
+    assert not any(verify(each, Builder(0)).agrees for each in forgeries(saved))
+    assert not verify(evaluate(Builder(0, False), episodes=300), Builder(1, False)).agrees
 
 
 @pytest.mark.parametrize("episodes", [5, 60, 1000])
