@@ -1,7 +1,5 @@
 """The input of plots and tables: results and the CSV files of sweeps, as rows of one kind."""
 
-import csv
-import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,12 +12,14 @@ from ris_eval.result import Failure, Result
 from ris_eval.statistics import Interval
 from ris_eval.text import cell_text
 from ris_gym.core.errors import InputError, one_of
-from ris_gym.core.files.access import read_text, reading
+from ris_gym.core.files.access import reading
+from ris_gym.core.files.names import Quantity
+from ris_gym.core.files.table import TABLE_SUFFIXES, Table
 
-MAX_BYTES = 2**28
-_OUTCOMES = {*QUANTITIES, "x_m", "error_m", "failure"} - {"episodes"}
-"""In a sweep's CSV the grid's keys come first, and end at the first of these columns."""
-_NEVER_KEYS = ("track", "rank", "overall", "snr_db")
+_OUTCOMES = {*QUANTITIES, "x_m", "y_m", "z_m", "error_m", "failure"} - {"episodes"}
+_REPORTED = ("estimator", "episodes", "split", "seed", "training_episodes", "surface_count")
+"""Every sweep has these columns. They stand before the outcomes only if they are in its grid."""
+_NEVER_KEYS = ("track", "rank", "overall", "snr_db", "note")
 
 Source = str | os.PathLike[str] | Result | Failure
 Sources = Source | Iterable[Source | Iterable[Source]]
@@ -67,7 +67,7 @@ def open_sources(sources: Sources) -> tuple[list[Result | Failure], list[Path]]:
             if not (found := result_files(source)):
                 raise InputError(f"{source} holds no results of a leaderboard.")
             outcomes += map(load_result, found)
-        elif source.suffix.lower() == ".csv":
+        elif source.suffix.lower() in TABLE_SUFFIXES:
             files.append(source)
         elif source.suffix.lower() == ".toml":
             raise InputError(f"{source}: expected the CSV file that `ris-gym sweep` makes of it.")
@@ -93,23 +93,21 @@ def _each_source(sources: Any) -> Iterator[Path | Result | Failure]:
 
 
 def read_csv(path: Path) -> Sheet:
-    """A file that `ris-gym sweep` wrote. Each row gains the column `file`."""
+    """A file that `ris-gym sweep` wrote, or a spreadsheet's copy. Rows gain the column `file`."""
     with reading(path) as file:
-        reader = csv.reader(io.StringIO(read_text(file, MAX_BYTES)))
-        try:
-            header, rows = next(reader, []), []
-            if "agent" not in header or not _OUTCOMES.intersection(header):
-                raise InputError("Expected the columns that `ris-gym sweep` writes.")
-            for cells in filter(any, reader):
-                if len(cells) != len(header):
-                    raise InputError(f"Expected {len(header)} cells on line {reader.line_num}.")
-                rows.append(dict(zip(header, map(cell_text, cells), strict=True), file=str(path)))
-        except csv.Error as error:
-            raise InputError(f"It cannot be read as CSV: {error}.") from error
-        if not rows:
-            raise InputError("It holds no results.")
-    end = next(index for index, name in enumerate(header) if name in _OUTCOMES)
-    return Sheet([name for name in header[:end] if name not in _NEVER_KEYS], rows)
+        table = Table(file, [Quantity("agent")])
+        cells = {name.lower().replace(" ", "_"): own for name, own in table.other_columns()}
+        cells = {"agent": table.text("agent")} | cells
+        if not _OUTCOMES.intersection(cells):
+            raise InputError("Expected the columns that `ris-gym sweep` writes, such as `rmse_m`.")
+    rows = [
+        dict(zip(cells, map(cell_text, row), strict=True), file=str(path))
+        for row in zip(*cells.values(), strict=True)
+    ]
+    first_outcome = next(index for index, name in enumerate(cells) if name in _OUTCOMES)
+    reported = {*_OUTCOMES, *_REPORTED, *(end for name in _OUTCOMES for end in ends_of(name))}
+    keys = [x for index, x in enumerate(cells) if index < first_outcome or x not in reported]
+    return Sheet([name for name in keys if name not in _NEVER_KEYS], rows)
 
 
 def result_row(result: Result) -> Row:

@@ -47,10 +47,10 @@ def table(
 def _labels(sheet: Sheet) -> list[str]:
     """The columns that tell the rows apart. A result's task already names its settings."""
     swept = Sheet(sheet.keys, [row for row in sheet.rows if "file" in row])
-    keys = [key for key in sheet.keys if key != "agent" and swept.varies(key)]
+    keys = [key for key in sheet.keys if key not in ("agent", "episodes") and swept.varies(key)]
     done = Sheet(sheet.keys, [row for row in sheet.rows if not row.get("failure")])
     first = ["task"] * sheet.varies("task") + ["track", "rank"] * ("rank" in sheet.columns)
-    last = [name for name in ("split", "seed", "file") if done.varies(name)]
+    last = [name for name in ("episodes", "split", "seed", "file") if done.varies(name)]
     return [*first, "agent", *keys, *last]
 
 
@@ -59,8 +59,6 @@ def _usual_figures(sheet: Sheet, every: bool) -> list[str]:
     if every:
         return [x for x in ("overall", *QUANTITIES, "snr_db", "note") if x in filled]
     names = [*sheet.values("ranked_by"), *_USUAL]
-    if len({row.get("episodes") for row in sheet.rows} - {None, ""}) > 1:
-        names.append("episodes")
     return [name for name in names if name in filled]
 
 

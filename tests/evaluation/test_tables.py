@@ -75,7 +75,7 @@ def test_a_sweep_gives_a_row_for_each_point_that_is_kept(command):
 
 def test_mistakes_get_one_message_and_nothing_is_overwritten(command, results):
     save_result(results[3], "a.json")
-    Path("other.csv").write_text("x,y\n1,2\n")
+    Path("other.csv").write_text("agent,y\na,2\n")
     assert command("table", "a.json", "--out=t.tex")[0] == 0
     assert Path("t.tex").read_text().startswith(r"\begin{tabular}")
     for arguments, cause in [
@@ -88,3 +88,11 @@ def test_mistakes_get_one_message_and_nothing_is_overwritten(command, results):
     ]:
         status, out, err = command("table", *arguments)
         assert (status, out) == (2, "") and cause in err
+
+
+def test_a_sweep_that_a_spreadsheet_saved_gives_the_same_table(tmp_path):
+    with open(PACKAGED / "power.csv") as file:
+        header, *rows = ([*row[:2], *row[3:], row[2]] for row in csv.reader(file))
+    with open(tmp_path / "a.csv", "w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([["Power"], map(str.title, header), *rows, []])
+    assert table(tmp_path / "a.csv") == table(PACKAGED / "power.csv")

@@ -29,7 +29,7 @@ def run(
     x: Annotated[
         str | None, Option(help="curve: the column along x; default the swept one.")
     ] = None,
-    y: Annotated[str | None, Option(help="curve: the figure to show; default rmse_m.")] = None,
+    y: Annotated[str | None, Option(help="curve: the figure; default rmse_m or rate.")] = None,
     tasks: selection.Tasks = None,
     agents: Annotated[
         list[str] | None,

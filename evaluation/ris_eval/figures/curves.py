@@ -53,13 +53,13 @@ def plot_curve(
     """The figure `y` against the setting `x`, with a curve for each agent and other setting.
 
     `sources` are the CSV files of sweeps, or results. `x` and `y` name columns: by default the
-    setting that takes the most values, and the RMSE or else the rate. `where` keeps some rows.
+    setting that takes the most values, and the rate or else the RMSE. `where` keeps some rows.
     Bars are 95% intervals. Several seeds give their mean, and a bar that spans all their intervals.
     """
     sheet = _with_parts(read_sheet(sources, where))
     if "error_m" in sheet.columns:
         raise InputError("Expected a sweep's own CSV file, not the one with each user's error.")
-    y = y or ("rate" if any(sheet.values("rate")) and not any(sheet.values("rmse_m")) else "rmse_m")
+    y = y or ("rate" if any(sheet.values("rate")) else "rmse_m")
     done = Sheet(sheet.keys, [row for row in sheet.rows if row.get(y)])
     if not done.rows:
         if all(row.get("failure") for row in sheet.rows):
