@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 import ris_agents
 import ris_gym
 from benchmarks.timing import Job, cartpole, stepping, unit_seconds
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 
 DISCRETE, CONTINUOUS = "ris_gym/ActiveSensing-v0", "ris_gym/ActiveSensingContinuous-v0"
 SOLVER = "ris_gym/NLoSSolver-v0"

@@ -13,7 +13,7 @@ import torch
 from ris_agents import load_agent
 from ris_eval import TASKS
 from ris_gym.differentiable import Simulator
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 
 STEPS, REPEATS, NUDGE_M = 500, 20, 1e-4
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 
 import ris_gym
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 
 EPISODES, SCHEDULES = 4000, 8
 CASES = {"siso": 0.2, "siso-halfwave": 0.125, "miso-2ris": 0.2}

@@ -16,8 +16,8 @@ from scipy.optimize import differential_evolution
 import ris_eval
 import ris_gym
 from benchmarks.room_sites import scheduled_episodes
-from ris_gym.families.registry import channel_model
 from ris_gym.families.room.tiles import ALONG_X, ALONG_Y, BS_COSINE, BS_DISTANCE, STRENGTH, X, Y
+from ris_gym.physics.family import channel_model
 
 ROUNDS = 5
 """Every figure is a median over rounds, and each round times SciPy too."""

@@ -13,7 +13,7 @@ import ris_gym
 from benchmarks.room_sites import OTHER_ROOMS
 from ris_eval.figures.room import LOST_CM, PERCENTILES, percentile_rows
 from ris_eval.figures.sources import PACKAGED
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 
 ML_LIMITS_M = {"room": 1e-3, "room-8": 1e-3, "room-noisy": 0.02, "room-multipath": 0.02}
 EPISODES, ML_EPISODES = 1000, 10_000

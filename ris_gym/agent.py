@@ -11,7 +11,7 @@ import numpy as np
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import CodebookLike
 from ris_gym.core.randomness import EpisodeRandom
-from ris_gym.estimators import Estimator
+from ris_gym.inference.point import Estimator
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 

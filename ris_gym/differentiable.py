@@ -8,8 +8,8 @@ import torch
 
 from ris_gym.core.errors import InputError, whole_number
 from ris_gym.families.loading import ScenarioLike, load_scenario
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import round_phases
-from ris_gym.physics.measurement import Channel, measure
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
@@ -20,22 +20,23 @@ class Batch:
 
     scenario: Scenario
     positions: torch.Tensor
-    """The true (x, y) in metres, float32 (batch, 2). It is for the loss, not for the policy."""
-    channel: Channel
+    """The true positions in metres, float32 (batch, D). It is for the loss, not for the policy."""
+    channel: Any
+    """The drawn channel, as a named tuple of tensors."""
 
     def pilot(self, t: int, ris: torch.Tensor, bs: torch.Tensor | None = None) -> torch.Tensor:
-        """Pilot t over σ, (batch,), as the environments would report it.
+        """Pilot t over σ, (batch,) or (batch, F), as the environments would report it.
 
         `ris` is (batch, K, N), or (K, N) for the whole batch. `bs` is (batch, M) or (M,), and is
         needed only with several antennas. Both are complex, and of modulus 1.
         """
-        scenario, precision = self.scenario, self.channel.cascade.dtype
+        scenario, precision = self.scenario, self.channel[0].dtype
         t = whole_number("the pilot index t", t, 0, scenario.pilots - 1)
         self._check("ris", ris, (scenario.surface_count, scenario.elements))
-        if bs is not None or scenario.antennas > 1:
+        if bs is not None or scenario.probe_layout.bs_size:
             bs = self._check("bs", bs, (scenario.antennas,)).to(precision)
         ris = round_phases(scenario, ris.flatten(-2).to(precision))
-        pilot = measure(scenario, self.channel, t, ris, bs)
+        pilot = channel_model(scenario).measure(self.channel, t, ris, bs)
         return pilot.to(torch.complex64 if pilot.is_complex() else torch.float32)
 
     def _check(self, name: str, probe: torch.Tensor | None, shape: tuple[int, ...]) -> torch.Tensor:
@@ -82,16 +83,16 @@ class Simulator:
         self._episode = whole_number("the episode", index, 0)
 
     def draw(self, count: int, positions: np.ndarray | None = None) -> Batch:
-        """The next `count` episodes, with their users moved to `positions` (count, 2) if given."""
+        """The next `count` episodes, with their users moved to `positions` (count, D) if given."""
         count = whole_number("the number of episodes", count, 1)
         if positions is not None:
             positions = self.scenario.area.checked(positions)
-            if positions.shape != (count, 2):
-                raise InputError(f"Expected positions of shape {(count, 2)}: {positions.shape}.")
+            if positions.shape != (shape := (count, positions.shape[-1])):
+                raise InputError(f"Expected positions of shape {shape}: {positions.shape}.")
         positions, channel = self._stream.draw(self.episode, count, positions)
         self.episode += count
         return Batch(
             self.scenario,
             torch.as_tensor(positions, dtype=torch.float32, device=self.device),
-            Channel(*(torch.as_tensor(part, device=self.device) for part in channel)),
+            channel._make(torch.as_tensor(part, device=self.device) for part in channel),
         )

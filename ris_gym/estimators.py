@@ -1,6 +1,5 @@
 """The estimators by name, and the one place where any estimator is called."""
 
-from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -9,11 +8,10 @@ import numpy as np
 from ris_gym.core.arrays import numeric
 from ris_gym.core.errors import InputError, one_of, whole_number
 from ris_gym.core.randomness import EpisodeRandom, derive_key
-from ris_gym.inference.point import PointEstimator, check_locatable, fewest_probes
+from ris_gym.inference.point import Estimator, PointEstimator, check_locatable, fewest_probes
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
-Estimator = Callable[[Measurements, EpisodeRandom], np.ndarray]
 _FARTHEST_M = 1e9
 
 
@@ -28,8 +26,8 @@ class Entry(NamedTuple):
 
 ESTIMATORS = {
     "posterior": Entry(
-        "ris_gym.inference.posterior:prepare",
-        "the posterior mean, on a grid that refines itself (far field)",
+        "ris_gym.inference.belief:prepare",
+        "the mean of the belief",
     ),
     "ml": Entry(
         "ris_gym.families.room.ml:MaximumLikelihood",
@@ -64,9 +62,9 @@ def load_estimator(estimator: str | Estimator, scenario: Scenario) -> Estimator:
 
 
 def locate(estimator: Estimator, measurements: Measurements, rng: EpisodeRandom) -> np.ndarray:
-    """Run an estimator, and refuse anything but finite positions (batch, 2)."""
+    """Run an estimator, and refuse anything but finite positions (batch, D)."""
     positions = numeric("the estimator's result", estimator(measurements, rng))
-    shape = (len(measurements), 2)
+    shape = (len(measurements), measurements.scenario.area.dimensions)
     if positions.shape != shape or positions.dtype.kind == "c":
         raise InputError(
             f"Expected the estimator to return real positions of shape {shape}, "
@@ -83,7 +81,7 @@ def locate(estimator: Estimator, measurements: Measurements, rng: EpisodeRandom)
 def estimate(
     measurements: Measurements, estimator: str | Estimator = "default", seed: int = 0
 ) -> np.ndarray:
-    """The positions (batch, 2), in metres, that an estimator gives for these measurements.
+    """The positions (batch, D), in metres, that an estimator gives for these measurements.
 
     Pilots that cannot fix a position are refused: NaN, all zero, or too few distinct ones.
     """

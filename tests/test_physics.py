@@ -7,9 +7,8 @@ import torch
 from conftest import FAR_FIELD, random_probes
 
 import ris_gym
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import round_phases
-from ris_gym.physics.measurement import measure
 from ris_gym.physics.stream import EpisodeStream
 
 # From an independent implementation, at 25 dBm: the scenario, the position, the pilot with no
@@ -97,7 +96,9 @@ def reference_probe(scenario):
 
 def simulate(scenario, ris, bs, position, count):
     channel = EpisodeStream(scenario, "train", 3).draw(0, count, np.tile(position, (count, 1)))[1]
-    pilots = [measure(scenario, channel, t, ris[t].ravel(), bs[t]) for t in range(len(ris))]
+    pilots = [
+        channel_model(scenario).measure(channel, t, ris[t].ravel(), bs[t]) for t in range(len(ris))
+    ]
     return np.stack(pilots, axis=1), channel
 
 
@@ -186,7 +187,9 @@ def test_the_same_code_runs_on_torch_with_gradients(name):
         paths = model.paths(places, torch.tensor(fading))
         channel = type(channel)(*paths, torch.tensor(channel.noise))
         probe = torch.exp(1j * phases)
-        return measure(scenario, channel, 0, probe[scenario.antennas :], probe[: scenario.antennas])
+        return channel_model(scenario).measure(
+            channel, 0, probe[scenario.antennas :], probe[: scenario.antennas]
+        )
 
     phases = torch.linspace(0, 9, scenario.antennas + scenario.surface_count * 64, dtype=float)
     inputs = (torch.tensor(positions, requires_grad=True), phases.requires_grad_())

@@ -5,14 +5,14 @@ import plain
 import pytest
 import torch
 from conftest import play, random_probes
+from ris_agents.planners.forecast import Forecast, Past, Probes
 from torch.utils._pytree import tree_map
 
 import ris_gym
 from ris_agents import BCRLB, Bayes, load_agent
-from ris_agents.planners.forecast import Forecast, Past, Probes
 from ris_agents.planners.information import Information
 from ris_eval import evaluate, load_task
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 
 PLANNERS = ("hierarchical", "bayes", "bcrlb-free", "bcrlb-gd")
 USER = np.array([-18.0, 33.0])

@@ -6,8 +6,8 @@ import pytest
 from conftest import play, rms
 
 import ris_gym
-from ris_gym.families.registry import channel_model
-from ris_gym.inference.posterior import posterior_given_links
+from ris_gym.families.far_field.belief import genie
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.stream import EpisodeStream
 
 INF = float("inf")
@@ -103,7 +103,8 @@ def test_with_no_pilots_the_posterior_is_the_prior():
 def test_the_genie_matches_brute_force(direct_link):
     scenario = ris_gym.load_scenario("miso-2ris", direct_link=direct_link)
     stream, points = EpisodeStream(scenario, "validation", 0), plain.lattice(0.25)
-    links = channel_model(scenario).user_links(stream.positions(0, 40), stream.fading(0, 40))
+    model, positions = channel_model(scenario), stream.positions(0, 40)
+    links = model.user_links(positions, model.fading(stream.draws(0, 40)))
     pairs, log_likelihood = list(zip(links, plain.links("miso-2ris", points)[0], strict=True)), 0
     for seen, (amplitude, steering) in pairs[not direct_link :]:
         mean, variance = np.sqrt(10 / 11) * amplitude * steering, amplitude[:, 0] ** 2 / 11
@@ -111,7 +112,7 @@ def test_the_genie_matches_brute_force(direct_link):
         misfit = misfit + (abs(mean) ** 2).sum(1)
         log_likelihood -= misfit / variance + seen.shape[1] * np.log(variance)
     expected = plain.weighted_mean(log_likelihood, points)
-    assert rms(posterior_given_links(scenario, links).mean - expected) < 0.04
+    assert rms(genie(stream, 0, positions) - expected) < 0.04
 
 
 def test_bad_measurements_are_refused():

@@ -12,8 +12,8 @@ from conftest import CONTINUOUS, EXAMPLES, play, rms, save_v73
 import ris_gym
 from benchmarks.factory import cross_validate
 from ris_eval import evaluate, train
-from ris_gym.families.registry import channel_model
 from ris_gym.physics.channel import SPLITS
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.stream import EpisodeStream
 
 SAMPLE = EXAMPLES / "site" / "channels.npz"

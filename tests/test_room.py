@@ -14,8 +14,8 @@ from room_cases import OTHER_ROOM, episodes, plain_tiles
 import ris_gym
 from ris_gym import InputError, UnsupportedTask
 from ris_gym.differentiable import Simulator
-from ris_gym.families.registry import channel_model
 from ris_gym.families.room.signals import tile_channels
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.stream import EpisodeStream
 
 ROOM = ris_gym.load_scenario("room")

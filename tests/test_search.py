@@ -12,8 +12,8 @@ from scipy.stats import multivariate_normal
 import ris_eval
 import ris_gym
 from ris_gym import InputError
-from ris_gym.families.registry import channel_model
-from ris_gym.inference.cost_registry import cost_type
+from ris_gym.inference.cost import cost_type
+from ris_gym.physics.family import channel_model
 from ris_gym.search import Ga, GaPso, Gradient, GuidedPso, Pso
 from ris_gym.search.protocol import Draws, run
 from ris_gym.search.survey import survey

@@ -22,7 +22,7 @@ from ris_agents.learned.recipe import make_recipe
 from ris_agents.learned.trainer import PolicyTrainer
 from ris_agents.training.header import Provenance
 from ris_agents.training.run import Budget, Run
-from ris_agents.training.tensor_files import read_header
+from ris_agents.training.tensor_files import read_header, read_tensors, write_tensors
 from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator
 
@@ -63,6 +63,17 @@ def test_a_checkpoint_that_names_a_removed_setting_opens():
     stored = read_header(path, "checkpoint")["recipe"]
     del stored["position_moves_codewords"]
     assert load_checkpoint(path)[0].recipe.model_dump() == stored
+
+
+def test_a_run_that_names_a_removed_setting_resumes_with_a_numpy_budget(tmp_path):
+    options = {"out": tmp_path / "a", "settings": SMALL | {"batch_size": 8}}
+    train("lstm", "siso", episodes=8, **options)
+    state = tmp_path / "a.run/state.safetensors"
+    header, tensors = read_tensors(state, "training state")
+    header["recipe"]["position_moves_codewords"] = False
+    write_tensors(state, "training state", header, tensors)
+    train("lstm", "siso", episodes=np.int64(16), minutes=np.int64(9), resume=True, **options)
+    assert read_header(state, "training state")["counters"]["episodes"] == 16
 
 
 def test_a_short_run_learns_and_records_itself(trained):

@@ -8,13 +8,12 @@ from ris_gym.agent import Agent, Problem, Step
 from ris_gym.codebooks.actions import CodewordActions
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.schedule import Schedule
-from ris_gym.families.far_field.grid import grid_for
-from ris_gym.inference.posterior import posterior_parts
+from ris_gym.inference.belief import belief_of
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
 WORK = 4e10
-"""The search's budget, in grid cells × the multiplications of one cell's likelihood."""
+"""The search's budget, in multiplications as `Belief.work` counts them."""
 MAX_CANDIDATES = 64
 
 
@@ -41,12 +40,10 @@ def search_schedule(scenario: Scenario, codebook: Codebook) -> np.ndarray:
     Candidates run on the same episodes. Each round of a race keeps the best quarter and gives
     them four times the episodes. The current schedule is never dropped before the last round.
     """
-    grid, generator = grid_for(scenario), np.random.default_rng(0)
-    judge = _Judge(scenario, codebook)
+    generator, judge = np.random.default_rng(0), _Judge(scenario, codebook)
     sizes, pilots = judge.actions.space.nvec, scenario.pilots
     schedule = generator.integers(sizes, size=(pilots, len(sizes)))
-    per_cell = pilots * (scenario.surface_count * scenario.elements + pilots**2 / 6)
-    budget = WORK / (max(500, 2 * grid.columns * grid.rows) * per_cell)
+    budget = WORK / belief_of(scenario).work
     places = list(np.ndindex(schedule.shape)) * 3
     episodes = int(np.clip(budget / (3 * MAX_CANDIDATES * len(places)), 8, 64))
     for t, slot in places[: max(1, int(budget / (3 * MAX_CANDIDATES * episodes)))]:
@@ -77,7 +74,7 @@ class _Judge:
         for start in range(0, episodes, batch):
             channel = self._stream.draw(self._next + start, min(batch, episodes - start)).channel
             for index, rival in enumerate(rivals):
-                for part in posterior_parts(rival.play(channel)):
-                    totals[index] += np.linalg.trace(part.covariance).sum()
+                belief = belief_of(self._scenario).update(rival.play(channel))
+                totals[index] += belief.variances().sum()
         self._next += episodes
         return totals

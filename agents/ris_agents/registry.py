@@ -64,6 +64,9 @@ AGENTS = {
     "bayes": Entry(
         "ris_agents.planners.bayes:Bayes", "the most informative codeword of the task's codebook"
     ),
+    "spotlight": Entry(
+        "ris_agents.planners.spotlight:Spotlight", "a partly random beam that lights the belief"
+    ),
     "bcrlb-gd": Entry(
         "ris_agents.planners.bcrlb:QuantisedBCRLB",
         "descent on the Bayesian Cramér–Rao bound, quantised to its own codebook",

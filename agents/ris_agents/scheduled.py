@@ -6,7 +6,8 @@ from ris_agents.solvers.searching import SearchAgent
 from ris_gym.agent import Agent, Problem, Step
 from ris_gym.codebooks.schedule import FixedSchedule
 from ris_gym.core.errors import UnsupportedTask
-from ris_gym.estimators import Estimator, find_estimator
+from ris_gym.estimators import find_estimator
+from ris_gym.inference.point import Estimator
 from ris_gym.search import Optimiser
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ris_eval.result import Track
-from ris_gym.families.registry import far_field_model
-from ris_gym.inference.posterior import posterior_given_links, prepare
+from ris_gym.core.errors import UnsupportedTask
+from ris_gym.inference.belief import prepare
+from ris_gym.physics.family import family_of
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
@@ -16,7 +17,12 @@ class Genie:
     agent, estimator, control_bits = None, "posterior", 0
 
     def __init__(self, scenario: Scenario, split: str, seed: int) -> None:
-        self._model = far_field_model(scenario, "genie")
+        self._estimate = family_of(scenario).part("genie")
+        if self._estimate is None:
+            raise UnsupportedTask(
+                f"There is no genie on {scenario.name!r}: its true channel would give the position "
+                "away. The position error bound takes its place."
+            )
         self._stream = EpisodeStream(scenario, split, seed)
         prepare(scenario)
 
@@ -25,5 +31,4 @@ class Genie:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The true and the estimated positions of `count` episodes."""
         positions = self._stream.positions(first, count) if pinned is None else pinned
-        links = self._model.user_links(positions, self._stream.fading(first, count).astype(complex))
-        return positions, posterior_given_links(self._model.scenario, links).mean
+        return positions, self._estimate(self._stream, first, positions)

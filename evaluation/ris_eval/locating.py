@@ -9,13 +9,13 @@ import numpy as np
 from ris_eval.pilot_log import read_pilots
 from ris_gym.core.errors import InputError
 from ris_gym.core.randomness import EpisodeRandom, derive_key
-from ris_gym.estimators import Estimator, load_estimator, locate
+from ris_gym.estimators import find_estimator, load_estimator, locate
 from ris_gym.families.loading import ScenarioLike, load_scenario
 from ris_gym.inference.diagnosis import diagnose
-from ris_gym.inference.point import check_locatable, count_probes, fewest_probes
+from ris_gym.inference.point import Estimator, check_locatable, count_probes, fewest_probes
 
 FORMAT_VERSION = 1
-POOR_FIT, TOO_FEW = "poor fit", "too few pilots"
+TOO_FEW = "too few pilots"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +25,11 @@ class Located:
     fixes: list[str]
     """The labels of a CSV's `fix` column, or else the rows' numbers from 0."""
     estimates: np.ndarray
-    """(fixes, 2), in metres."""
+    """(fixes, D), in metres."""
     uncertainty_m: np.ndarray
     misfit: np.ndarray
     flags: list[str]
-    """Empty, `POOR_FIT`, or `TOO_FEW`, for which the estimate is the area's centre."""
+    """Empty, a flag of `diagnose`, or `TOO_FEW`, for which the estimate is the area's centre."""
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute under its own name, in types that JSON holds."""
@@ -41,6 +41,9 @@ def locate_file(
     path: str | os.PathLike[str],
     scenario: ScenarioLike,
     estimator: str | Estimator = "default",
+    *,
+    calibrated: bool = False,
+    paper_model: bool = False,
     **reading: Any,
 ) -> Located:
     """Estimate and judge every fix.
@@ -48,13 +51,19 @@ def locate_file(
     `reading` may hold `codebook`, `codebook_size`, `index_base` and `layout`.
     A fix that cannot give a position is flagged. If none can, that is an error.
     """
-    log = read_pilots(path, load_scenario(scenario), **reading)
+    site = load_scenario(scenario)
+    if site.unphysical and not paper_model:
+        raise InputError(
+            f"{site.unphysical}. For pilots that were simulated in that model, add --paper-model "
+            "(paper_model=True in Python)."
+        )
+    log = read_pilots(path, site, **reading)
     count, area, refusals = len(log.fixes), log.scenario.area, []
-    estimates, uncertainty_m, misfit = np.empty((count, 2)), np.empty(count), np.empty(count)
+    estimates, (uncertainty_m, misfit) = np.empty((count, area.dimensions)), np.empty((2, count))
     flags = np.full(count, "", object)
     for places, measurements in log.batches():
-        ready = load_estimator(estimator, measurements.scenario)
-        needed = fewest_probes(ready, measurements.scenario)
+        named = site.default_estimator if estimator == "default" else estimator
+        needed = fewest_probes(find_estimator(named), site)
         try:
             measurements.check_values()
         except InputError as error:
@@ -64,12 +73,15 @@ def locate_file(
         except InputError as error:
             refusals.append(error)
         usable = count_probes(measurements, needed) >= needed
-        rng = EpisodeRandom(derive_key("locate"), places[0], len(places))
-        estimates[places] = np.where(usable[:, None], locate(ready, measurements, rng), area.centre)
-        verdict = diagnose(measurements, estimates[places])
+        given = None
+        if estimator != "default":
+            rng = EpisodeRandom(derive_key("locate"), places[0], len(places))
+            given = locate(load_estimator(estimator, measurements.scenario), measurements, rng)
+        verdict = diagnose(measurements, calibrated, given)
+        estimates[places] = np.where(usable[:, None], verdict.estimates, area.moments()[0])
         uncertainty_m[places] = np.where(usable, verdict.uncertainty_m, area.guess_rmse_m)
         misfit[places] = verdict.misfit
-        flags[places] = np.where(usable, np.where(verdict.suspect, POOR_FIT, ""), TOO_FEW)
+        flags[places] = np.where(usable, verdict.flags, TOO_FEW)
     if (flags == TOO_FEW).all():
         raise InputError(f"{path}: {refusals[0]}")
     return Located([fix.label for fix in log.fixes], estimates, uncertainty_m, misfit, list(flags))

@@ -1,5 +1,6 @@
 """Setting an agent up on a task, and playing batches of its episodes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -20,7 +21,8 @@ from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, Active
 from ris_gym.envs.playing import play
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.envs.solver import NLoSSolverVectorEnv
-from ris_gym.estimators import Estimator, load_estimator
+from ris_gym.estimators import load_estimator
+from ris_gym.inference.point import Estimator
 from ris_gym.physics.scenario import Scenario
 from ris_gym.search import Optimiser
 
@@ -145,8 +147,7 @@ def _solver(actor: Agent, code: UserCode, task: Task, split: str, seed: int) -> 
 def control_bits(scenario: Scenario, codebook: Codebook | None) -> int:
     """T (K ⌈log₂ V⌉ + ⌈log₂ B⌉) with a codebook, and T (K N + M) b without one."""
     if codebook is None:
-        antennas = scenario.antennas if scenario.antennas > 1 else 0
-        phases = scenario.surface_count * scenario.elements + antennas
+        phases = sum(map(math.prod, scenario.surface_shapes)) + scenario.probe_layout.bs_size
         return scenario.pilots * phases * (scenario.phase_bits or UNQUANTISED_BITS)
     bits = scenario.surface_count * (len(codebook.ris) - 1).bit_length()
     if codebook.bs is not None:

@@ -6,9 +6,10 @@ from contextlib import suppress
 import numpy as np
 
 from ris_eval.genie import Genie
+from ris_gym.core.arrays import distance
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.estimators import load_estimator, locate
-from ris_gym.inference.bound import position_error_bound
+from ris_gym.inference.bound import error_bound_m
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
@@ -30,13 +31,13 @@ class References:
         with suppress(UnsupportedTask):
             rng = self._stream.randomness("estimator", first, len(positions))
             estimates = locate(load_estimator("default", heard.scenario), heard, rng)
-            self._rescored.append(np.hypot(*(estimates - positions).T))
+            self._rescored.append(distance(estimates, positions))
         if self._genie is not None:
             estimates = self._genie.play(first, len(positions), positions)[1]
-            self._bounds.append(np.hypot(*(estimates - positions).T))
-        elif self._truth.family == "room":
+            self._bounds.append(distance(estimates, positions))
+        else:
             with suppress(UnsupportedTask):
-                self._bounds.append(position_error_bound(self._truth, heard.ris, positions))
+                self._bounds.append(error_bound_m(self._truth, heard.ris, positions, heard.bs))
 
     @property
     def rescored_rmse_m(self) -> float | None:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
@@ -22,9 +23,10 @@ from ris_eval.tasks import Task, load_task
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
 from ris_gym.core.errors import InputError, UnsupportedTask, one_of, whole_number
 from ris_gym.core.records import validated
-from ris_gym.envs.sensing_core import believed
-from ris_gym.estimators import Estimator
+from ris_gym.envs.sensing_core import checked_assumption
 from ris_gym.families.loading import ScenarioLike
+from ris_gym.inference.belief import belief_of
+from ris_gym.inference.point import Estimator
 from ris_gym.physics.channel import SPLITS
 
 MAX_EPISODES = 100_000_000
@@ -235,7 +237,7 @@ def assuming(task: Task, assumed: ScenarioLike) -> Task:
     if task.evaluations is not None:
         raise InputError(f"Task {task.name!r} takes no assumed scenario: its cost is the true one.")
     other = load_task(scenario=assumed)
-    scenario = believed(task.scenario, other.scenario)
+    scenario = checked_assumption(task.scenario, other.scenario)
     return replace(task, name=other.name, scenario=scenario, options=other.options)
 
 
@@ -250,4 +252,9 @@ def _batch_size(task: Task) -> int:
         return _SOLVER_BATCH
     scenario = task.scenario
     each = (scenario.pilots + scenario.antennas) * scenario.surface_count * scenario.elements
-    return min(1024, max(1, _BATCH_COEFFICIENTS // each))
+    each += scenario.pilots * scenario.tones
+    size = min(1024, max(1, _BATCH_COEFFICIENTS // each))
+    with suppress(UnsupportedTask):
+        if scenario.default_estimator == "posterior":
+            size = min(size, belief_of(scenario).best_batch_size or size)
+    return size

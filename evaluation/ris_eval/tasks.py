@@ -71,6 +71,8 @@ _MISO = _FAR_FIELD | {"max_codewords": 5000, "max_bs_codewords": 500, "saturated
 _ROOM: dict[str, Any] = {"max_codewords": 256, "episodes": 1000, "left_out": (), "slow": ("knn",)}
 """The optimisers take a hundred times as long as the posterior, so there are fewer episodes."""
 
+_SITE: dict[str, Any] = {"max_codewords": 4096, "episodes": 2000}
+
 TASKS = {
     task.name: task
     for task in (
@@ -172,6 +174,45 @@ TASKS = {
             "true one.",
             **_ROOM,
             saturated=True,
+        ),
+        _task(
+            "room-tight",
+            load_scenario("room-tight"),
+            "room with 12 pilots at −60 dBm",
+            "Like room, with few and very weak pilots. Random probes lose one user in four, so it "
+            "pays to focus the tiles on where the user may be.",
+            **_SITE,
+        ),
+        _task(
+            "street",
+            load_scenario("street"),
+            "28 GHz OFDM, one 16 × 16 surface, three dimensions",
+            "A pavement at 28 GHz, with a surface on the facade above it. The user's height and "
+            "clock are unknown, and the surface's faint echo lies 50 dB below the direct path.",
+            **_SITE,
+        ),
+        _task(
+            "street-multipath",
+            load_scenario("street-multipath"),
+            "street with four scatterers",
+            "Like street, with four scatterers whose echoes can be stronger than the surface's.",
+            **_SITE,
+        ),
+        _task(
+            "canyon",
+            load_scenario("canyon"),
+            "two surfaces, and no direct path",
+            "The street again, but the direct path is blocked. The position must come from the "
+            "echoes of two surfaces on opposite facades.",
+            **_SITE,
+        ),
+        _task(
+            "desk",
+            load_scenario("desk"),
+            "one tone, a metre from a 32 × 32 surface",
+            "A user at a desk, near a large surface. With one tone and no direct path, only the "
+            "curvature of the wavefront tells the range.",
+            **_SITE,
         ),
         _task(
             "solver",

@@ -9,13 +9,15 @@ from gymnasium import spaces
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.arrays import numeric, phasor
 from ris_gym.core.errors import InputError
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import round_phases
 from ris_gym.physics.scenario import Scenario
 
 Probe = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 """RIS coefficients (..., K·N), BS weights (..., M) or None, and the action as it is observed."""
 
+_PREPARED_ENTRIES = 2**22
+"""A larger codebook is not copied: its codewords are rounded as they are played."""
 MAX_COMBINATIONS = 2**16
 """The most combinations of codewords in a `Discrete` space. A network has an output for each."""
 
@@ -29,15 +31,19 @@ class CodewordActions:
 
     def __init__(self, scenario: Scenario, codebook: Codebook, batch: tuple[int, ...]) -> None:
         precision = channel_model(scenario).precision
-        self._ris = round_phases(scenario, codebook.ris).astype(precision, copy=False)
+        self._scenario, self._precision, self._ris = scenario, precision, codebook.ris
+        self._is_prepared = codebook.ris.size <= _PREPARED_ENTRIES
+        if self._is_prepared:
+            self._ris = self._as_set(codebook.ris)
         self._bs = None if codebook.bs is None else codebook.bs.astype(precision)
         sizes = [len(self._ris)] * scenario.surface_count
         self._sizes = sizes if self._bs is None else [len(self._bs), *sizes]
         self.space = spaces.MultiDiscrete(self._sizes)
         self._batch, self._shape = batch, (*batch, len(self._sizes))
         places = np.arange(max(1, (max(self._sizes) - 1).bit_length()))[::-1]
-        digits = np.arange(max(self._sizes))[:, None] >> places & 1
-        self._digits = (2 * digits - 1).astype(np.float32)
+        self._digits = np.empty((max(self._sizes), len(places)), np.float32)
+        for digit, place in zip(self._digits.T, places, strict=True):
+            digit[:] = 2 * (np.arange(len(digit)) >> place & 1) - 1
         self.observed_size = len(self._sizes) * len(places)
 
     def decode(self, action: Any) -> Probe:
@@ -47,7 +53,9 @@ class CodewordActions:
             if not lone or indices.dtype.kind not in "iu":
                 raise self._refusal(f"{indices.dtype} of shape {indices.shape}")
             indices = indices[..., None]
-        if self._shape == (1,):  # plain indexing is several times faster than `take`
+        if (
+            self._shape == (1,) and self._is_prepared
+        ):  # plain indexing is several times faster than `take`
             index = indices.item()
             if 0 <= index < self._sizes[0]:
                 return self._ris[index], None, self._digits[index]
@@ -58,7 +66,11 @@ class CodewordActions:
         observed = self._digits.take(indices, axis=0).reshape(*self._batch, -1)
         bs = None if self._bs is None else self._bs.take(indices[..., 0], axis=0)
         ris = self._ris.take(indices if bs is None else indices[..., 1:], axis=0)
+        ris = ris if self._is_prepared else self._as_set(ris)
         return ris.reshape(*self._batch, -1), bs, observed
+
+    def _as_set(self, codewords: np.ndarray) -> np.ndarray:
+        return round_phases(self._scenario, codewords).astype(self._precision, copy=False)
 
     def _refusal(self, got: str) -> InputError:
         ranges = ", ".join(f"0 to {size - 1}" for size in self._sizes)
@@ -118,7 +130,7 @@ class PhaseActions:
 
     def __init__(self, scenario: Scenario, batch: tuple[int, ...]) -> None:
         self._scenario = scenario
-        self._bs_size = scenario.antennas if scenario.antennas > 1 else 0
+        self._bs_size = scenario.probe_layout.bs_size
         self.observed_size = self._bs_size + scenario.surface_count * scenario.elements
         self.space = spaces.Box(-1, 1, (self.observed_size,), np.float32)
         self._shape = (*batch, self.observed_size)

@@ -11,11 +11,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ris_gym.codebooks.codebook import Codebook, check_size, frozen, row_blocks
+from ris_gym.codebooks.codebook import Codebook, check_size, frozen
 from ris_gym.codebooks.hierarchy import tree_beams, tree_regions
-from ris_gym.core.arrays import phasor
+from ris_gym.core.arrays import chunks, joined, phasor
 from ris_gym.core.errors import InputError
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
 BS_CODEWORDS = 16
@@ -29,7 +29,7 @@ _KEPT_ENTRIES = 2**22
 def _beams(scenario: Scenario, size: int) -> Codebook:
     """Beams at the centres of equal cells of the area."""
     shares = _shares(scenario, size)
-    targets = [scenario.area.at(_grid(count, aspect=1, offset=0.5)) for count in shares]
+    targets = [_over_area(scenario, count) for count in shares]
     return Codebook(frozen(_aimed(scenario, targets)), _bs_beams(scenario))
 
 
@@ -48,10 +48,10 @@ def _dft(scenario: Scenario, size: int) -> Codebook:
     frequencies = _grid(size, aspect=rows / columns if rows > 1 else 0, offset=0)
     places = np.indices((rows, columns)).reshape(2, -1)
     ris = np.empty((size, scenario.elements), complex)
-    for block in row_blocks(*ris.shape):
+    for block in chunks(*ris.shape):
         ris[block] = phasor(-2 * np.pi * frequencies[block] @ places)
     bs = np.fft.fft(np.eye(scenario.antennas))
-    return Codebook(frozen(ris), bs if scenario.antennas > 1 else None)
+    return Codebook(frozen(ris), scenario.probe_layout.steered(bs))
 
 
 def _random(scenario: Scenario, size: int) -> Codebook:
@@ -59,7 +59,7 @@ def _random(scenario: Scenario, size: int) -> Codebook:
     generator = np.random.default_rng(RANDOM_SEED)
     bs = phasor(2 * np.pi * generator.random((BS_CODEWORDS, scenario.antennas)))
     ris = channel_model(scenario).random_codewords(generator, size, scenario.elements)
-    return Codebook(frozen(ris), bs if scenario.antennas > 1 else None)
+    return Codebook(frozen(ris), scenario.probe_layout.steered(bs))
 
 
 CODEBOOKS: dict[str, tuple[Callable[[Scenario, int], Codebook], Callable[[Scenario], int]]] = {
@@ -94,17 +94,24 @@ def _aimed(scenario: Scenario, targets: list[np.ndarray]) -> np.ndarray:
     """Each surface's beams at its own targets (n, 2), one surface after the other, as (V, N)."""
     model, counts = channel_model(scenario), list(map(len, targets))
     ris = np.empty((sum(counts), scenario.elements), complex)
-    entries_per_target = scenario.antennas * scenario.surface_count * scenario.elements
+    entries_per_target = scenario.probe_layout.coefficients
     for surface, beams in enumerate(np.split(ris, np.cumsum(counts)[:-1])):
-        for block in row_blocks(len(beams), entries_per_target):
+        for block in chunks(len(beams), entries_per_target):
             beams[block] = model.aim(targets[surface][block])[0][:, surface]
     return ris
 
 
 def _bs_beams(scenario: Scenario) -> np.ndarray | None:
-    if scenario.antennas == 1:
+    if not scenario.probe_layout.bs_size:
         return None
-    return channel_model(scenario).aim(scenario.area.at(_grid(BS_CODEWORDS, 1, 0.5)))[1]
+    return channel_model(scenario).aim(_over_area(scenario, BS_CODEWORDS))[1]
+
+
+def _over_area(scenario: Scenario, count: int) -> np.ndarray:
+    """Targets (count, D) on a grid over the area, at the middle height."""
+    return scenario.area.uniform(
+        joined([_grid(count, 1, 0.5), np.full(scenario.area.dimensions - 2, 0.5)])
+    )
 
 
 def _shares(scenario: Scenario, size: int) -> list[int]:

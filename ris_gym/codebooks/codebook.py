@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ris_gym.core.arrays import numeric
+from ris_gym.core.arrays import chunks, numeric
 from ris_gym.core.errors import InputError
 from ris_gym.core.storage import writing_atomically
 from ris_gym.physics.measurements import check_unit_modulus
@@ -17,14 +17,6 @@ FORMAT_VERSION = 1
 MAX_CODEWORDS = 2**20
 MAX_ENTRIES = 2**26
 """Codewords × elements: one gigabyte of complex numbers."""
-_BLOCK_ENTRIES = 2**18
-"""Large tables are worked on in blocks of 4 MB, so that no step needs a second table."""
-
-
-def row_blocks(rows: int, entries_per_row: int) -> list[slice]:
-    """Slices that cover `rows` rows, each small enough to be copied freely."""
-    step = max(1, _BLOCK_ENTRIES // entries_per_row)
-    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 def check_size(codewords: int, elements: int) -> None:
@@ -73,7 +65,11 @@ class Codebook:
                     f"Expected the codebook's `{name}` to have shape (codewords, {size}) for "
                     f"{scenario.name!r}, got {table.shape}.{hint}"
                 )
-        return Codebook(self.ris) if self.bs is not None and scenario.antennas == 1 else self
+        return (
+            Codebook(self.ris)
+            if self.bs is not None and not scenario.probe_layout.bs_size
+            else self
+        )
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write an `.npz` or `.mat` file, which `codebook=path` reads."""
@@ -97,7 +93,7 @@ def _table(name: str, values: Any) -> np.ndarray:
     if given.ndim != 2 or given.size == 0:
         raise InputError(f"Expected `{name}` to have one codeword a row, got shape {given.shape}.")
     check_size(*given.shape)
-    blocks = row_blocks(*given.shape)
+    blocks = chunks(*given.shape)
     exact = all(np.abs(np.abs(given[rows].astype(complex)) - 1).max() < 1e-14 for rows in blocks)
     if not exact:
         check_unit_modulus(name, given)

@@ -4,24 +4,26 @@ Codewords 0 and 1 cover the two halves of the area, and the children of codeword
 and 2i + 3. Each split halves the longer side.
 """
 
+import math
+
 import numpy as np
 
 from ris_gym.core.arrays import phasor
-from ris_gym.families.registry import channel_model
 from ris_gym.physics.area import Area
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
 _SHAPED_NODES = 62
-"""Nodes past the first five levels are narrow, and get a plain beam at their centre."""
+"""At a known height, nodes past the first five levels are narrow, and get a plain beam."""
 
 
 def tree_regions(area: Area, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The low and high corners, each (count, 2), of the first `count` nodes."""
+    """The low and high corners, each (count, D), of the first `count` nodes."""
     lows, sizes = [], []
     low, size = area.low[None], area.size
     while 2 * len(low) - 2 < count:
-        shift = np.where(np.arange(2) == size.argmax(), size / 2, 0)
-        low, size = np.stack([low, low + shift], axis=1).reshape(-1, 2), size - shift
+        shift = np.where(np.arange(len(size)) == size.argmax(), size / 2, 0)
+        low, size = np.stack([low, low + shift], axis=1).reshape(-1, len(size)), size - shift
         lows.append(low)
         sizes.append(np.broadcast_to(size, low.shape))
     corners = np.concatenate(lows)[:count]
@@ -33,11 +35,15 @@ def tree_beams(scenario: Scenario, surface: int, count: int) -> np.ndarray:
     model = channel_model(scenario)
     low, high = tree_regions(scenario.area, count)
     beams = model.aim((low + high) / 2)[0][:, surface]
-    points = scenario.area.lattice(32, 32)
-    focus = model.aim(points)[0][:, surface]
-    inside = ((points >= low[:_SHAPED_NODES, None]) & (points < high[:_SHAPED_NODES, None])).all(-1)
-    wide = _widened(beams[:_SHAPED_NODES], focus, np.asarray(inside), scenario.surface_shape)
-    beams[:_SHAPED_NODES] = wide
+    area, size = scenario.area, math.prod(scenario.surface_shapes[surface])
+    is_flat = area.dimensions == 2 and area.polygon is None
+    points = area.evenly(1024 if is_flat else 2048)
+    shaped = slice(_SHAPED_NODES if is_flat else count)
+    focus = model.aim(points)[0][:, surface, :size]
+    inside = np.all((points >= low[shaped, None]) & (points < high[shaped, None]), axis=-1)
+    beams[shaped, :size] = _widened(
+        beams[shaped, :size], focus, inside, scenario.surface_shapes[surface]
+    )
     return beams
 
 
@@ -52,13 +58,15 @@ def _widened(
     row, column = (np.indices(shape).reshape(2, -1).T / shape - 0.5).T
     phases = np.angle(beams) + 2 * (row**2 + column**2)
     share_in = inside / np.maximum(inside.sum(1, keepdims=True), 1)
-    share_out = ~inside / (~inside).sum(1, keepdims=True)
+    share_out = ~inside / np.maximum((~inside).sum(1, keepdims=True), 1)
     floor, response = focus.shape[1], focus.conj().T
     for step in np.linspace(0.3, 0.01, 60):
         beams = phasor(phases)
         field = beams @ response
         power = field.real**2 + field.imag**2 + floor
-        pull = share_in / power - 0.5 * share_out / (share_out * power).sum(1, keepdims=True)
+        pull = share_in / power - 0.5 * share_out / (share_out * power).sum(1, keepdims=True).clip(
+            1e-30
+        )
         slope = (((pull * field) @ focus) * beams.conj()).imag
         phases += step * slope / (np.abs(slope).max(1, keepdims=True) + 1e-30)
     return phasor(phases)

@@ -11,16 +11,15 @@ from ris_gym.core.errors import InputError, one_of, whole_number
 from ris_gym.core.files.access import reading
 from ris_gym.core.files.arrays import read_arrays
 from ris_gym.core.storage import check_format_version
-from ris_gym.families.loading import ScenarioLike, load_scenario
+from ris_gym.physics.scenario import Scenario
 
 CodebookLike = str | os.PathLike[str] | Codebook
 
 
 def load_codebook(
-    codebook: CodebookLike | None = None, scenario: ScenarioLike = "siso", size: int | None = None
+    codebook: CodebookLike | None, scenario: Scenario, size: int | None = None
 ) -> Codebook:
     """A built-in kind of `size` codewords, a file or a codebook; None is the scenario's default."""
-    scenario = load_scenario(scenario)
     source = scenario.default_codebook if codebook is None else codebook
     if not isinstance(source, str | os.PathLike | Codebook):
         raise InputError(

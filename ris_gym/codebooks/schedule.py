@@ -1,11 +1,13 @@
 """Non-adaptive schedules of codewords."""
 
+from typing import Any
+
 import numpy as np
 
 from ris_gym.codebooks.actions import CodewordActions
 from ris_gym.codebooks.codebook import Codebook
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
-from ris_gym.physics.measurement import Channel, measure
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
@@ -20,11 +22,12 @@ class Schedule:
         self.ris = np.array([ris for ris, _ in self._probes])
         """The coefficients that the surfaces set, (T, K·N)."""
 
-    def play(self, channel: Channel) -> Measurements:
+    def play(self, channel: Any) -> Measurements:
         """What a sensing environment would measure in these episodes."""
-        history = History(self._scenario, channel.noise.size // self._scenario.pilots)
+        scenario, model = self._scenario, channel_model(self._scenario)
+        history = History(scenario, channel.noise.size // (scenario.pilots * scenario.tones))
         for t, (ris, bs) in enumerate(self._probes):
-            history.steps.append((ris, bs, measure(self._scenario, channel, t, ris, bs)))
+            history.steps.append((ris, bs, model.measure(channel, t, ris, bs)))
         return history.measurements()
 
 

@@ -1,8 +1,10 @@
 """Users' arrays, and the few operations that NumPy and torch cannot share at full speed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from ris_gym.core.errors import InputError
 
@@ -52,3 +54,65 @@ def constant(values: np.ndarray, like: Array) -> Array:
 def detached(values: Array) -> Array:
     """The same values, with no gradient."""
     return values if isinstance(values, np.ndarray) else values.detach()
+
+
+def power_of(values: Array) -> Array:
+    """|values|², without the square root that `abs` would take."""
+    return values.real * values.real + values.imag * values.imag
+
+
+def map_arrays(function: Callable[[np.ndarray], Any], parts: Any) -> Any:
+    """`parts` with `function` applied to each array in it, through lists and named tuples."""
+    if isinstance(parts, np.ndarray):
+        return function(parts)
+    if isinstance(parts, list):
+        return [map_arrays(function, part) for part in parts]
+    if hasattr(parts, "_fields"):
+        return parts._make(map_arrays(function, part) for part in parts)
+    return parts
+
+
+def chunks(count: int, each: int, entries: int = 2**19, most: int | None = None) -> list[slice]:
+    """Slices of `count` items, with `each` entries an item and about `entries` a slice.
+
+    Working slice by slice bounds the memory, and keeps the arrays in the processor's cache.
+    """
+    size = max(1, min(entries // max(1, each), most or count))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def even_steps(dimensions: int) -> np.ndarray:
+    """A step (dimensions,) whose multiples, modulo 1, fill the unit cube evenly.
+
+    Its entries are inverse powers of the root of x^(dimensions + 1) = x + 1, which is to more
+    dimensions what the golden ratio is to one.
+    """
+    root = 2.0
+    for _ in range(64):
+        root = (1 + root) ** (1 / (dimensions + 1))
+    return root ** -np.arange(1.0, dimensions + 1)
+
+
+def even_points(count: int, dimensions: int) -> np.ndarray:
+    """`count` points (count, dimensions) that fill the unit cube evenly, always the same ones."""
+    return (0.5 + np.arange(count)[:, None] * even_steps(dimensions)) % 1
+
+
+def unit_modulus(values: np.ndarray) -> np.ndarray:
+    """Each complex entry over its own modulus, and 1 in place of 0."""
+    modulus = np.abs(values)
+    return np.where(modulus > 0, values * (1 / np.where(modulus > 0, modulus, 1)), 1)
+
+
+def joined(parts: list[Array]) -> Array:
+    """The arrays side by side along their last axis, with the other axes broadcast."""
+    if len(parts) == 1:
+        return parts[0]
+    xp, leading = array_namespace(*parts), np.broadcast_shapes(*(p.shape[:-1] for p in parts))
+    return xp.concat([xp.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
+
+
+def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The distances (...) between positions (..., D)."""
+    offsets = first - second
+    return np.sqrt(np.vecdot(offsets, offsets))

@@ -8,10 +8,9 @@ import numpy as np
 
 from ris_gym.core.errors import InputError, one_of, whole_number
 from ris_gym.core.randomness import EpisodeRandom
-from ris_gym.physics.channel import SPLITS
-from ris_gym.physics.measurement import Channel
+from ris_gym.physics.channel import SPLITS, Episodes
 from ris_gym.physics.scenario import Scenario
-from ris_gym.physics.stream import Episodes, EpisodeStream
+from ris_gym.physics.stream import EpisodeStream
 
 
 class Cursor:
@@ -48,15 +47,15 @@ class Cursor:
             block = self._block = self._stream.draw(first, self._block_size)
             offset = 0
         rows = slice(offset, offset + self.count) if self._batch else offset
-        positions, (direct, cascade, noise) = block
-        return Episodes(positions[rows], Channel(direct[rows], cascade[rows], noise[rows]))
+        positions, channel = block
+        return Episodes(positions[rows], channel._make([part[rows] for part in channel]))
 
     def randomness(self, owner: str) -> EpisodeRandom:
         """The private random numbers of an agent or estimator in the current episodes."""
         return self._stream.randomness(owner, self.first, self.count)
 
     def _draw_pinned(self, first: int, pinned: np.ndarray) -> Episodes:
-        """Episodes whose users are at `pinned` (count, 2), or their own where a row is NaN."""
+        """Episodes whose users are at `pinned` (count, D), or their own where a row is NaN."""
         free = np.isnan(pinned[:, 0])
         if not free.any():
             return self._stream.draw(first, self.count, pinned)
@@ -83,21 +82,22 @@ class Cursor:
             return episode, self._read_slots(pinned)
         if pinned is not None:
             pinned = self._scenario.area.checked(pinned)
-            if pinned.shape not in ((2,), (*self._batch, 2)):
-                each = f" or {(*self._batch, 2)}" if self._batch else ""
+            one = pinned.shape[-1:]
+            if pinned.shape not in (one, self._batch + one):
+                each = f" or {self._batch + one}" if self._batch else ""
                 raise InputError(
-                    f'Expected options["position"] of shape (2,){each}, got {pinned.shape}.'
+                    f'Expected options["position"] of shape {one}{each}, got {pinned.shape}.'
                 )
-            pinned = np.broadcast_to(pinned, (self.count, 2))
+            pinned = np.broadcast_to(pinned, (self.count, *one))
         return episode, pinned
 
     def _read_slots(self, places: Sequence[Any]) -> np.ndarray:
-        """A position or None for each slot, as (count, 2) with NaN for None."""
-        free = np.full(2, np.nan)
+        """A position or None for each slot, as (count, D) with NaN for None."""
+        free = np.full(self._scenario.area.dimensions, np.nan)
         rows = [free if place is None else self._scenario.area.checked(place) for place in places]
         if len(rows) != self.count or any(row.shape != free.shape for row in rows):
             raise InputError(
-                f'Expected options["position"] to hold (x, y) or None for each of the '
+                f'Expected options["position"] to hold a position or None for each of the '
                 f"{self.count} slots, got {places!r}."
             )
         return np.array(rows)

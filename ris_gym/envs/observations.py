@@ -6,21 +6,21 @@ import numpy as np
 from gymnasium import spaces
 
 from ris_gym.core.errors import one_of
-from ris_gym.families.registry import channel_model, far_field_model
+from ris_gym.inference.belief import belief_of, prepare
+from ris_gym.physics.area import Area
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
-from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
 OBSERVATIONS = ("history", "pilot", "belief")
-_BELIEF_SIZE = 5
 
 
 class Observer:
     """Lays out [pilots, actions, progress, belief]; steps yet to come are zero.
 
-    `"pilot"` has one pilot and no actions, and only `"belief"` has the last part. A pilot y is
-    the real and imaginary part of y / (|y| + s), with s twice a typical pilot; where only power
-    is measured, y is its square root.
+    `"pilot"` has one pilot and no actions, and only `"belief"` has the last part. The channel
+    model condenses a pilot to one number y, which is shown as the real and imaginary part of
+    y / (|y| + s), with s twice its typical size.
     """
 
     def __init__(
@@ -29,12 +29,14 @@ class Observer:
         self._remembers = one_of("observation", kind, OBSERVATIONS) != "pilot"
         self._believes = kind == "belief"
         if self._believes:
-            far_field_model(scenario, 'observation="belief"')
+            prepare(scenario)
+        self._scenario, self._model = scenario, channel_model(scenario)
         self._pilots, self._action_size = scenario.pilots, action_size
-        self._powers = scenario.measurement == "power"
-        self._scale = 2 * channel_model(scenario).pilot_scale
+        self._scale = 2 * self._model.condensed_scale
         recorded = scenario.pilots * (2 + action_size) if self._remembers else 2
-        size = recorded + 1 + _BELIEF_SIZE * self._believes
+        mean, covariance = scenario.area.moments()
+        self._prior = _summary(scenario.area, mean[None], covariance[None])[0]
+        size = recorded + 1 + len(self._prior) * self._believes
         self.space = spaces.Box(-1, 1, (size,), np.float32)
         self._values = np.zeros((*batch, size), np.float32)
         self._progress = recorded
@@ -48,13 +50,13 @@ class Observer:
         """The observation before the first pilot."""
         self._values.fill(0)
         if self._believes:
-            self._entries[-3:-1] = 1 / np.sqrt(3)  # the uniform prior
+            self._belief = belief_of(self._scenario)
+            self._values[..., -len(self._prior) :] = self._prior
         return self._values.copy()
 
     def observe(self, t: int, pilot: Any, action: np.ndarray, history: History) -> np.ndarray:
         """The observation after pilot t."""
-        if self._powers:
-            pilot = np.sqrt(pilot)
+        pilot = self._model.condensed(pilot, history.steps[0][2])
         squashed = pilot * (1 / (np.abs(pilot) + self._scale))
         if self._remembers:
             self._pilot_slots[t] = squashed
@@ -63,7 +65,9 @@ class Observer:
             self._pilot_slots[0] = squashed
         self._entries[self._progress] = (t + 1) / self._pilots
         if self._believes:
-            self._values[..., -_BELIEF_SIZE:] = _belief(history.measurements())
+            parts = self._belief.update(history.measurements()).posteriors(fine=False)
+            rows = [_summary(self._scenario.area, each.mean, each.covariance) for each in parts]
+            self._values[..., -len(self._prior) :] = np.concatenate(rows)
         return self._values.copy()
 
     def _make_views(self) -> None:
@@ -76,14 +80,10 @@ class Observer:
         self._action_slots = np.moveaxis(actions.reshape(shape), -2, 0)
 
 
-def _belief(measurements: Measurements) -> np.ndarray:
-    """The posterior's mean and standard deviations, in half-sides of the area, and correlation."""
-    from ris_gym.inference.posterior import posterior_parts
-
-    area, rows = measurements.scenario.area, []
-    for part in posterior_parts(measurements):
-        spread = np.sqrt(np.diagonal(part.covariance, axis1=1, axis2=2))
-        correlation = part.covariance[:, 0, 1] / (spread[:, 0] * spread[:, 1])
-        place = 2 * (part.mean - area.centre) / area.size
-        rows.append(np.column_stack([place, 2 * spread / area.size, correlation]))
-    return np.concatenate(rows).clip(-1, 1)
+def _summary(area: Area, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The means and standard deviations, in half-sides of the area, and then the correlations."""
+    spread = np.sqrt(np.linalg.diagonal(covariance))
+    first, second = np.triu_indices(area.dimensions, 1)
+    correlations = covariance[:, first, second] / (spread[:, first] * spread[:, second] + 1e-300)
+    place = 2 * (mean - area.centre) / area.size
+    return np.column_stack([place, 2 * spread / area.size, correlations]).clip(-1, 1)

@@ -11,14 +11,16 @@ from gymnasium.error import ResetNeeded
 from ris_gym.codebooks.actions import CodewordActions, DiscreteActions, PhaseActions
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
+from ris_gym.core.arrays import distance
 from ris_gym.core.errors import InputError, one_of
 from ris_gym.envs.cursor import Cursor
 from ris_gym.envs.observations import Observer
 from ris_gym.envs.rewards import REWARDS, score
-from ris_gym.estimators import Estimator, load_estimator, locate
+from ris_gym.estimators import load_estimator, locate
 from ris_gym.families.loading import ScenarioLike, load_scenario, scenario_with
+from ris_gym.inference.point import Estimator
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
-from ris_gym.physics.measurement import measure
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 from ris_gym.rendering.scene import Scene
@@ -50,10 +52,11 @@ class SensingCore:
         **fields: Any,
     ) -> None:
         self.scenario = site = scenario_with(scenario, fields, _OPTIONS)
-        self.assumed_scenario = assumed = believed(site, assumed_scenario)
+        self.assumed_scenario = assumed = checked_assumption(site, assumed_scenario)
         self._dense = one_of("reward", reward, REWARDS) == "dense"
         if self._dense and estimator is None:
             raise InputError('reward="dense" needs an estimator, but estimator is None.')
+        self._model = channel_model(site)
         self.cursor = Cursor(site, split, batch)
         self.codebook: Codebook | None = None
         if not continuous:
@@ -94,7 +97,7 @@ class SensingCore:
             when = f"ended after {t} pilots" if history.steps else "has not started"
             raise ResetNeeded(f"Expected reset() before step(): the episode {when}.")
         ris, bs, observed = self._actions.decode(action)
-        pilot = measure(self.scenario, self._channel, t, ris, bs)
+        pilot = self._model.measure(self._channel, t, ris, bs)
         if self._assumed_actions is not None:
             ris = self._assumed_actions.decode(action)[0]
         history.steps.append((ris, bs, pilot))
@@ -107,7 +110,7 @@ class SensingCore:
             rng = self.cursor.randomness("estimator")
             self._estimates = locate(self._estimator, self.measurements(), rng)
             estimate = self._estimates.reshape(self._positions.shape).copy()
-            error_m = np.hypot(*(estimate - self._positions).T)
+            error_m = distance(estimate, self._positions)
             previous, self._score = self._score, score(self.scenario, error_m)
             reward = self._score - previous
             if done:
@@ -120,21 +123,23 @@ class SensingCore:
 
     def scene(self, slot: int) -> Scene:
         """One of the current episodes, for drawing."""
-        heard, position = self.measurements()[slot : slot + 1], self._positions.reshape(-1, 2)[slot]
+        heard, position = self.measurements()[slot : slot + 1], np.atleast_2d(self._positions)[slot]
         estimate = None if self._estimates is None else self._estimates[slot]
         return Scene(self.scenario, heard, self._t, self.steps, position, estimate)
 
 
-def believed(scenario: Scenario, assumed: ScenarioLike | None) -> Scenario:
+def checked_assumption(scenario: Scenario, assumed: ScenarioLike | None) -> Scenario:
     """The scenario that agents and estimators are told of, which must have the same signals."""
-    told = scenario if assumed is None else load_scenario(assumed)
-    for name in ("antennas", "surface_count", "elements", "pilots", "measurement"):
-        if getattr(told, name) != getattr(scenario, name):
+    as_assumed = scenario if assumed is None else load_scenario(assumed)
+    for name in ("antennas", "surface_count", "elements", "pilots", "tones", "measurement"):
+        if getattr(as_assumed, name) != getattr(scenario, name):
             raise InputError(
                 f"Expected the assumed scenario to have the same {name} as the true one, "
-                f"{getattr(scenario, name)}, got {getattr(told, name)}."
+                f"{getattr(scenario, name)}, got {getattr(as_assumed, name)}."
             )
-    return told
+    if as_assumed.area.dimensions != scenario.area.dimensions:
+        raise InputError("Expected both scenarios to know the users' height, or neither.")
+    return as_assumed
 
 
 _OPTIONS = list(inspect.signature(SensingCore).parameters)[2:-1]

@@ -12,14 +12,14 @@ from gymnasium.error import ResetNeeded
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
 from ris_gym.codebooks.schedule import FixedSchedule
-from ris_gym.core.arrays import numeric
+from ris_gym.core.arrays import distance, numeric, power_of
 from ris_gym.core.errors import InputError, UnsupportedTask, whole_number
 from ris_gym.envs.cursor import Cursor
 from ris_gym.families.loading import ScenarioLike, scenario_with
-from ris_gym.families.registry import channel_model
-from ris_gym.inference.cost_registry import cost_type
+from ris_gym.inference.cost import cost_type
 from ris_gym.inference.point import count_probes
 from ris_gym.physics.area import Area
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.measurements import Measurements
 from ris_gym.rendering.scene import Scene
 from ris_gym.search.protocol import Best
@@ -52,14 +52,19 @@ class SolverCore:
     ) -> None:
         self.scenario = self.assumed_scenario = site = scenario_with(scenario, fields, _OPTIONS)
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
+        self._width = self.candidates * site.area.dimensions
         self.steps = whole_number("evaluations", evaluations, self.candidates) // self.candidates
         self.cursor, self._batch = Cursor(site, split, batch), batch
         self.codebook: Codebook | None = load_codebook(codebook, site, codebook_size)
         self._schedule, self._cost_type = FixedSchedule(site, self.codebook), cost_type(site)
         self._cost_type.prepare(site)
-        self.action_space = spaces.Box(-1, 1, (2 * self.candidates,), np.float32)
-        self.observation_space = spaces.Box(-1, 1, (self.candidates + 4,), np.float32)
-        self._log_scale = math.log(1 + site.pilots * channel_model(site).pilot_scale ** 2)
+        self.action_space = spaces.Box(-1, 1, (self._width,), np.float32)
+        self.observation_space = spaces.Box(
+            -1, 1, (self.candidates + site.area.dimensions + 2,), np.float32
+        )
+        self._log_scale = math.log(
+            1 + site.pilots * site.tones * channel_model(site).pilot_scale ** 2
+        )
         self._episodes, self._t = np.arange(self.cursor.count), self.steps
         self._measurements: Measurements | None = None
         needed, sample = self._cost_type.fewest_probes, Cursor(site, "train", ()).advance(0, None)
@@ -75,8 +80,8 @@ class SolverCore:
         self._measurements = measurements = self._schedule.play(channel)
         self._cost, count = self._cost_type(measurements), self.cursor.count
         self._best = Best(np.tile(self.scenario.area.centre, (count, 1)), np.full(count, np.inf))
-        self._level = _log(np.vecdot(measurements.pilots, measurements.pilots).real)
-        self._t, self._points = 0, np.empty((count, 0, 2))
+        self._level = _log(power_of(measurements.pilots).reshape(count, -1).sum(axis=1))
+        self._t, self._points = 0, np.empty((count, 0, self.scenario.area.dimensions))
         return self._observe(np.broadcast_to(self._level[:, None], (count, self.candidates)))
 
     def step(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]:
@@ -92,7 +97,7 @@ class SolverCore:
         done, info = self._t == self.steps, {"costs": costs.reshape(*self._batch, -1)}
         if done:
             estimate = self._best.positions.reshape(self._positions.shape).copy()
-            error_m = np.hypot(*(estimate - self._positions).T)
+            error_m = distance(estimate, self._positions)
             info.update(position=self._positions.copy(), estimate=estimate, error_m=error_m)
         return self._observe(_log(costs)), (previous - self._level).reshape(self._batch), done, info
 
@@ -104,33 +109,39 @@ class SolverCore:
 
     def scene(self, slot: int) -> Scene:
         """One of the current episodes, for drawing."""
-        heard, position = self.measurements()[slot : slot + 1], self._positions.reshape(-1, 2)[slot]
+        heard, position = self.measurements()[slot : slot + 1], np.atleast_2d(self._positions)[slot]
         best = self._best.positions[slot] if self._t else None
         return Scene(self.scenario, heard, self._t, self.steps, position, best, self._points[slot])
 
     def _decode(self, action: Any) -> np.ndarray:
-        values, shape = numeric("the action", action), (*self._batch, 2 * self.candidates)
+        values, shape = numeric("the action", action), (*self._batch, self._width)
         if values.shape != shape or values.dtype.kind == "c":
             raise InputError(
-                f"Expected an action of shape {shape}: x and y, scaled to [-1, 1], of each of "
+                f"Expected an action of shape {shape}: the coordinates, scaled to [-1, 1], of "
                 f"{self.candidates} candidates. Got {values.dtype} of shape {values.shape}."
             )
         if not np.isfinite(values).all():
             raise InputError("Expected an action of finite positions, got NaN or infinity.")
-        area, scaled = self.scenario.area, values.astype(float).reshape(-1, self.candidates, 2)
+        area, scaled = (
+            self.scenario.area,
+            values.astype(float).reshape(self.cursor.count, self.candidates, -1),
+        )
         return area.at((scaled.clip(-1, 1) + 1) / 2).clip(area.low, area.high)
 
     def _observe(self, log_costs: np.ndarray) -> np.ndarray:
-        area, values = self.scenario.area, np.empty((self.cursor.count, self.candidates + 4))
-        values[:, :-4] = log_costs / self._log_scale - 1
-        values[:, -4:-2] = to_action(area, self._best.positions[:, None])
+        area, values = (
+            self.scenario.area,
+            np.empty((self.cursor.count, *self.observation_space.shape)),
+        )
+        values[:, : self.candidates] = log_costs / self._log_scale - 1
+        values[:, self.candidates : -2] = to_action(area, self._best.positions[:, None])
         values[:, -2] = self._level / self._log_scale - 1
         values[:, -1] = self._t / self.steps
         return values.clip(-1, 1).astype(np.float32).reshape(*self._batch, -1)
 
 
 def to_action(area: Area, positions: np.ndarray) -> np.ndarray:
-    """The action (..., 2n) that proposes `positions` (..., n, 2), in metres."""
+    """The action (..., n·D) that proposes `positions` (..., n, D), in metres."""
     return (2 * (positions - area.centre) / area.size).reshape(*positions.shape[:-2], -1)
 
 

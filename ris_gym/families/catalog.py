@@ -1,8 +1,11 @@
 """The built-in scenarios."""
 
 import math
+from typing import Any
 
-from ris_gym.families.far_field.scenario import BaseStation, FarFieldScenario, PathLoss, Surface
+from ris_gym.families.antenna_arrays import BaseStation, Surface
+from ris_gym.families.far_field.scenario import FarFieldScenario, PathLoss
+from ris_gym.families.geometric.scenario import GeometricScenario
 from ris_gym.families.room.scenario import RoomScenario, Wall
 from ris_gym.physics.area import Area
 from ris_gym.physics.scenario import Scenario
@@ -41,12 +44,14 @@ def _far_field(
     )
 
 
-def _room(name: str, rician_factor: float) -> RoomScenario:
+def _room(
+    name: str, rician_factor: float, pilots: int = 32, power_dbm: float = 20, **fields: Any
+) -> RoomScenario:
     return RoomScenario(
         name=name,
         area=Area(x=(-4, 4), y=(1, 10), z=1),
-        pilots=32,
-        power_dbm=20,
+        pilots=pilots,
+        power_dbm=power_dbm,
         noise_dbm=-174 + 10 * math.log10(120e3) + 3,
         rician_factor=rician_factor,
         frequency_hz=3.5e9,
@@ -55,12 +60,45 @@ def _room(name: str, rician_factor: float) -> RoomScenario:
             Wall(first_tile=(-4.9, 0), axis_deg=0, tiles=50, pitch_m=0.2),
             Wall(first_tile=(5, 0.1), axis_deg=90, tiles=50, pitch_m=0.2),
         ),
+        **fields,
     )
 
+
+def _site(
+    name: str, bs: tuple[float, ...], surfaces: list[tuple[Any, float, int]], **fields: Any
+) -> GeometricScenario:
+    """At 28 GHz. A square surface is given by its centre, its `axis_deg` and its side."""
+    street = Area(x=(-10, 10), y=(4, 14), z=(0.5, 2.5))
+    usual = {"area": street, "subcarriers": 32, "pilots": 12, "power_dbm": 20, "noise_dbm": -115}
+    arrays = [
+        {"position": centre, "axis_deg": axis_deg, "columns": side, "rows": side}
+        for centre, axis_deg, side in surfaces
+    ]
+    fixed = {"name": name, "frequency_hz": 28e9, "bs": {"position": bs}, "surfaces": arrays}
+    return GeometricScenario.model_validate(usual | fixed | fields)
+
+
+_FACADE = ((0, 0, 6), 180, 16)
 
 SCENARIOS: dict[str, Scenario] = {
     scenario.name: scenario
     for scenario in (
+        _site("street", (-15, 12, 8), [_FACADE]),
+        _site("street-multipath", (-15, 12, 8), [_FACADE], scatterers=4),
+        _site(
+            "canyon", (-20, 9, 8), [_FACADE, ((4, 18, 6), 0, 16)], direct_link=False, power_dbm=26
+        ),
+        _site(
+            "desk",
+            (-3, 4, 2.5),
+            [((0, 0, 1.5), 180, 32)],
+            area=Area(x=(-1, 1), y=(0.5, 2), z=(1, 2)),
+            direct_link=False,
+            subcarriers=1,
+            pilots=16,
+            power_dbm=-10,
+            error_scale_m=0.02,
+        ),
         _far_field("siso", (40,)),
         _far_field("siso-halfwave", (40,), columns=16, spacing=0.5, power_dbm=15),
         _far_field("miso-1ris", (40,), antennas=8),
@@ -68,5 +106,6 @@ SCENARIOS: dict[str, Scenario] = {
         _far_field("miso-3ris", (20, 40, 60), antennas=8),
         _room("room", math.inf),
         _room("room-multipath", 10),
+        _room("room-tight", math.inf, pilots=12, power_dbm=-60, default_estimator="posterior"),
     )
 }

@@ -12,18 +12,11 @@ from ris_gym.core.files.table import TABLE_SUFFIXES
 from ris_gym.core.files.toml import read_toml
 from ris_gym.core.records import validated
 from ris_gym.families.catalog import SCENARIOS
-from ris_gym.families.far_field.scenario import FarFieldScenario
-from ris_gym.families.recorded.scenario import RecordedScenario, recorded_fields
-from ris_gym.families.room.scenario import RoomScenario
+from ris_gym.families.recorded.scenario import recorded_fields
+from ris_gym.physics.family import family_named
 from ris_gym.physics.scenario import Scenario
 
 ScenarioLike = str | os.PathLike[str] | Scenario | Mapping[str, Any]
-
-FAMILIES: dict[str, type[Scenario]] = {
-    "far-field": FarFieldScenario,
-    "room": RoomScenario,
-    "recorded": RecordedScenario,
-}
 
 
 def load_scenario(name_or_path: ScenarioLike = "siso", **fields: Any) -> Scenario:
@@ -71,12 +64,13 @@ def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
 
 
 def _built(fields: Mapping[str, Any]) -> Scenario:
-    family = FAMILIES[one_of("scenario family", fields.get("family"), FAMILIES)]
-    return validated(family, fields, "scenario field")
+    return validated(family_named(fields.get("family")).scenario, fields, "scenario field")
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
+    if merged.get("polygon") and {"x", "y"} & set(changes):  # a new rectangle replaces it
+        merged["polygon"] = None
     for key, value in changes.items():
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _merged(base[key], value) if nested else value

@@ -1,91 +1,99 @@
 """How far an estimate may be off, and whether the scenario explains its pilots at all."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammainccinv
 
-from ris_gym.families.registry import room_model
-from ris_gym.physics.fisher import error_bound, gaussian_information
+from ris_gym.inference.belief import belief_of, misfit_limit
+from ris_gym.inference.posterior import Posterior
+from ris_gym.physics.law import PilotLaw
 from ris_gym.physics.measurements import Measurements
 
-FALSE_ALARMS = 1e-4
-"""How often pilots that are exactly Gaussian, as the model has them, would be called suspect."""
-_SLACK = 1.25
-"""Real fading has somewhat heavier tails than that."""
-_SURVEY_SLACK = 3.0
-"""Differences between fingerprints have much heavier ones."""
+NO_SIGNAL, POOR_FIT, AMBIGUOUS = "no signal", "poor fit", "ambiguous"
+LEAST_EVIDENCE = 6.0
+"""A user must explain the pilots exp(this) times as well as noise alone does."""
+MOST_RIVALS = 0.01
+"""A fix is ambiguous if more of its probability than this lies on other peaks."""
+_EVIDENCE_SAMPLES = 16
+_FAR_BETTER = 15.0
+"""Another reading of a file is its likely meaning if it is exp(this) times as likely."""
 
 
 class Diagnosis(NamedTuple):
-    """Each field is (batch,)."""
+    """Each field has an entry for each episode."""
 
+    estimates: np.ndarray
     uncertainty_m: np.ndarray
     """The expected RMS error, if the scenario is right."""
     misfit: np.ndarray
     """The squared residual over what the scenario leads one to expect: near or below 1 if right."""
-    suspect: np.ndarray
-    """Whether the misfit is too large to be chance."""
+    evidence: np.ndarray
+    """The logarithm of how much better a user explains the pilots than noise alone does."""
+    flags: np.ndarray
+    """Empty, `NO_SIGNAL`, `POOR_FIT` or `AMBIGUOUS`."""
 
 
-def diagnose(measurements: Measurements, estimates: np.ndarray) -> Diagnosis:
-    """Judge `estimates` (batch, 2), whichever estimator made them."""
-    assess, slack = _FAMILIES[measurements.scenario.family]
-    uncertainty_m, misfit = assess(measurements, estimates)
-    freedom = _complex_numbers(measurements)
-    limit = slack * gammainccinv(freedom, FALSE_ALARMS) / freedom
-    return Diagnosis(uncertainty_m, misfit, ~(misfit <= limit))
+def diagnose(
+    heard: Measurements, calibrated: bool = False, estimates: np.ndarray | None = None
+) -> Diagnosis:
+    """Judge `estimates` (batch, D), or else the belief's own means, by the whole belief.
+
+    Unless `calibrated`, the radio is taken to have no phase reference and no exact level.
+    """
+    belief, parts, done = belief_of(heard.scenario, calibrated).update(heard), [], 0
+    for posterior in belief.posteriors():
+        rows = slice(done, done := done + len(posterior.counts))
+        own = posterior.mean if estimates is None else estimates[rows]
+        parts.append(_judged(belief.law, heard[rows], posterior, own))
+    return Diagnosis(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _complex_numbers(measurements: Measurements) -> float:
-    """A power counts as half a complex pilot."""
-    return measurements.pilots.shape[1] / (2 if measurements.scenario.measurement == "power" else 1)
+def likely_mistake(heard: Measurements, calibrated: bool = False) -> str | None:
+    """A common slip in logging that would explain these few fixes far better, if there is one."""
+    as_given, found = diagnose(heard, calibrated).evidence, {}
+    for mistake, other in _other_readings(heard):
+        gains = diagnose(other, calibrated).evidence - as_given
+        if gains.sum() > _FAR_BETTER and np.median(gains) > 0:
+            found[gains.sum()] = mistake
+    return found[max(found)] if found else None
 
 
-def _far_field(measurements: Measurements, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior's RMS distance from the estimate, and its mean residual."""
-    from ris_gym.inference.posterior import posterior
-
-    belief = posterior(measurements)
-    squared = np.linalg.trace(belief.covariance) + np.sum((belief.mean - estimates) ** 2, axis=1)
-    return np.sqrt(squared), belief.misfit / _complex_numbers(measurements)
-
-
-def _room(measurements: Measurements, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The position error bound at the estimate, widened by the residual there."""
-    scenario, heard = measurements.scenario, measurements.pilots
-    moments = complex_moments = room_model(scenario, "").moments(measurements.ris, measurements.bs)
-    if scenario.measurement == "power":
-        scenario, heard = (
-            scenario.model_copy(update={"measurement": "complex"}),
-            np.sqrt(heard.real),
-        )
-
-        def moments(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            mean, covariance = complex_moments(positions)
-            turns = np.exp(-1j * np.angle(mean))
-            return np.abs(mean), (turns[..., None] * covariance * turns.conj()[..., None, :]).real
-
-    mean, covariance = moments(estimates)
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
-    expected, heard = np.matvec(whiten, mean), np.matvec(whiten, heard)
-    residual = heard - expected * np.exp(1j * np.angle(np.vecdot(expected, heard)))[:, None]
-    misfit = np.vecdot(residual, residual).real / _complex_numbers(measurements)
-    bound = error_bound(gaussian_information(scenario, moments, estimates, 1e-6))
-    return np.minimum(bound * np.sqrt(np.maximum(misfit, 1)), scenario.area.guess_rmse_m), misfit
+def _judged(
+    law: PilotLaw, heard: Measurements, posterior: Posterior, estimates: np.ndarray
+) -> Diagnosis:
+    offsets = posterior.mean - estimates
+    uncertainty_m = np.sqrt(np.linalg.trace(posterior.covariance) + np.vecdot(offsets, offsets))
+    # By Bayes' rule, the evidence is the likelihood times the prior over the posterior, anywhere.
+    shifts = np.full((len(heard), 1 + estimates.shape[1]), 0.5)
+    samples = posterior.sample(_EVIDENCE_SAMPLES, shifts)
+    ratios = law.likelihood(heard)(samples).log_density - posterior.log_density(samples)
+    energy = (abs(law.receiver.amplitudes(heard.pilots)) ** 2).reshape(len(heard), -1).sum(axis=1)
+    evidence = np.median(ratios, axis=1) - np.log(law.scenario.area.volume) + energy
+    is_loud = energy > misfit_limit(law, heard) / law.receiver.freedom(1)
+    faults = {
+        NO_SIGNAL: ~(evidence > LEAST_EVIDENCE) & ~is_loud,
+        POOR_FIT: ~(posterior.misfit <= misfit_limit(law, heard)) | ~(evidence > 0),
+        AMBIGUOUS: posterior.rival_share() > MOST_RIVALS,
+    }
+    flags = np.select(list(faults.values()), list(faults), "").astype(object)
+    misfit = posterior.misfit / law.receiver.freedom(heard.pilots[0].size)
+    return Diagnosis(estimates, uncertainty_m, misfit, evidence, flags)
 
 
-def _recorded(measurements: Measurements, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The matching fingerprints' spread about the estimate, and the nearest one's distance."""
-    from ris_gym.inference.knn import survey_of
-
-    match = survey_of(measurements.scenario).match(measurements)
-    return np.hypot(match.spread_m, np.hypot(*(match.positions - estimates).T)), match.misfit
-
-
-_FAMILIES: dict[str, tuple[Callable[..., tuple[np.ndarray, np.ndarray]], float]] = {
-    "far-field": (_far_field, _SLACK),
-    "room": (_room, _SLACK),
-    "recorded": (_recorded, _SURVEY_SLACK),
-}
+def _other_readings(heard: Measurements) -> Iterator[tuple[str, Measurements]]:
+    """What may have gone wrong, and the measurements with that put right."""
+    scenario, conjugated = heard.scenario, heard.pilots.conj()
+    if scenario.receiver.is_complex:
+        yield "the pilots are conjugated", replace(heard, pilots=conjugated)
+    if abs(heard.ris.imag).max() > 1e-3:
+        both = replace(heard, ris=heard.ris.conj(), bs=heard.bs.conj(), pilots=conjugated)
+        yield "all phases are conjugated, as under the opposite sign convention", both
+    order = np.tile(np.arange(scenario.elements), (scenario.surface_count, 1))
+    for own, (rows, columns) in zip(order, scenario.surface_shapes, strict=True):
+        own[: rows * columns] = np.arange(rows * columns).reshape(columns, rows).T.ravel()
+    orders = {each.tobytes(): each for each in (order, order.argsort(axis=1))}
+    for each in orders.values() if (np.diff(order) < 0).any() else ():
+        ris = np.take_along_axis(heard.ris, each[None, None], axis=-1)
+        yield "the elements are in column order, and not row by row", replace(heard, ris=ris)

@@ -22,11 +22,6 @@ class Neighbours(NamedTuple):
         return values[..., self.first] - self.turn * values[..., self.second]
 
 
-def fingerprints(direct: np.ndarray, cascade: np.ndarray) -> np.ndarray:
-    """The direct path and the cascade in one array, (n, M, 1 + K·N)."""
-    return np.concatenate([direct[..., None], cascade], axis=-1, dtype=complex)
-
-
 def find_neighbours(positions: np.ndarray, channels: np.ndarray) -> Neighbours:
     """Pair an even sample of `positions` (n, 2) with the nearest other place."""
     from scipy.spatial import KDTree

@@ -1,6 +1,7 @@
 """Estimators that answer with the best point of a search, and the episodes that have none."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from ris_gym.core.errors import InputError
 from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.physics.measurements import MODULUS_TOLERANCE, Measurements
 from ris_gym.physics.scenario import Scenario
+
+Estimator = Callable[[Measurements, EpisodeRandom], np.ndarray]
+"""From the measurements of a batch, and random numbers of its own, to positions (batch, D)."""
 
 
 class PointEstimator(ABC):
@@ -25,13 +29,14 @@ class PointEstimator(ABC):
     def search_episodes(
         self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
     ) -> np.ndarray:
-        """The positions (m, 2) in these `episodes` (m,) of the batch."""
+        """The positions (m, D) in these `episodes` (m,) of the batch."""
 
     def __call__(self, measurements: Measurements, rng: EpisodeRandom) -> np.ndarray:
         scenario, pilots = measurements.scenario, measurements.pilots
         needed = self.fewest_probes(scenario)
-        usable = np.isfinite(pilots).all(axis=1) & (count_probes(measurements, needed) >= needed)
-        positions = np.tile(scenario.area.centre, (len(pilots), 1))
+        finite = np.isfinite(pilots).reshape(len(pilots), -1).all(axis=1)
+        usable = finite & (count_probes(measurements, needed) >= needed)
+        positions = np.tile(scenario.area.moments()[0], (len(pilots), 1))
         if usable.any():
             positions[usable] = self.search_episodes(measurements, np.flatnonzero(usable), rng)
         return positions
@@ -59,7 +64,7 @@ def check_locatable(measurements: Measurements, fewest_probes: int) -> None:
     pilots = measurements.pilots
     if pilots.size == 0:
         raise InputError(f"Expected at least one episode and one pilot, got shape {pilots.shape}.")
-    for episode in np.flatnonzero(~pilots.any(axis=1)):
+    for episode in np.flatnonzero(~pilots.reshape(len(pilots), -1).any(axis=1)):
         raise InputError(f"The pilots of episode {episode} are all zero, which fixes no position.")
     counts = count_probes(measurements, fewest_probes)
     for episode in np.flatnonzero(counts < fewest_probes):
@@ -74,6 +79,7 @@ def _rank(measurements: Measurements, episodes: slice, steps: slice) -> np.ndarr
     """The rank of the probes w ⊗ θ, beside w itself if there is a direct link."""
     ris, bs = measurements.ris[episodes, steps], measurements.bs[episodes, steps]
     scenario, heard = measurements.scenario, measurements.pilots[episodes, steps] != 0
+    heard = heard.any(axis=2) if scenario.pilot_shape else heard
     size = scenario.surface_count * scenario.elements
     ris, bs = ris.reshape(*heard.shape, size).astype(complex), bs * heard[..., None]
     gram = (ris @ ris.conj().mT + scenario.direct_link) * (bs @ bs.conj().mT)

@@ -1,73 +1,213 @@
-"""What a family of scenarios must provide for the rest of the package to run on it."""
+"""Channel models: how an episode's channel is drawn, and how a pilot is taken through it."""
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ris_gym.core.arrays import Array
+from ris_gym.core.arrays import Array, chunks, matvec, phasor, power_of, unit_modulus
+from ris_gym.core.errors import UnsupportedTask
+from ris_gym.core.randomness import Tape, derive_key
+from ris_gym.physics.draws import EpisodeDraws
+from ris_gym.physics.hardware import with_amplitude
 from ris_gym.physics.scenario import Scenario
 
 SPLITS = ("train", "validation", "test")
+SINGLE_PRECISION_PEAK = 1e4
+"""The largest pilot, over σ, at which float32 rounding stays below a few percent of σ."""
 
 _SURVEY_POSITIONS, _SURVEY_COEFFICIENTS = 4096, 2**23
 
 
-class ChannelModel(ABC):
-    """The channel of one scenario, as a function of the position and of the fading.
+class Channel(NamedTuple):
+    """A narrowband channel and its noise, in units of σ. `...` is one batch axis, or none."""
 
-    All amplitudes are multiplied by sqrt(P) / σ, so that the noise has unit power.
+    direct: Array
+    """h_d, (..., M)."""
+    cascade: Array
+    """G_k diag(h_k) for all the surfaces side by side, (..., M, K·N)."""
+    noise: Array
+    """(..., T)."""
+
+
+class Episodes(NamedTuple):
+    """The hidden truth of a batch of episodes."""
+
+    positions: np.ndarray
+    """(batch, D), in metres."""
+    channel: Any
+    """A `Channel`, or a model's own named tuple of arrays that each start with the batch axis."""
+
+
+class ChannelModel(ABC):
+    """The channel of one scenario. Amplitudes include sqrt(P) / σ, so the noise has unit power.
+
+    Most models are easier to write as a `FadingModel` or a `RicianModel`.
     """
 
-    scenario: Scenario
+    precision: type[np.complexfloating] = np.complex128
+    """The narrowest type whose rounding stays far below the noise."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario: Any = scenario
+        self.receiver = scenario.receiver
+
+    @abstractmethod
+    def draw(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> Episodes:
+        """Some episodes, with their users at `pinned` (episodes, D) if that is given."""
+
+    def positions(self, draws: EpisodeDraws) -> np.ndarray:
+        """Where the users of some episodes are, (episodes, D)."""
+        area = self.scenario.area
+        return area.uniform(draws.uniform("position", area.dimensions))
+
+    def signal(self, channel: Any, reflected: Array, bs: Array | None) -> Array:
+        """The noiseless pilot wᵀ (h_d + Σ_k G_k diag(h_k) θ_k), on NumPy or torch.
+
+        `reflected` is θ, (..., K·N). `bs` is w, (..., M), or None with one antenna.
+        """
+        heard = matvec(channel.cascade, reflected) + channel.direct
+        if bs is not None:
+            heard = matvec(heard[..., None, :], bs)
+        return heard.T[0]  # a scalar for a lone episode, which is faster
+
+    def measure(self, channel: Any, t: int, ris: Array, bs: Array | None) -> Array:
+        """Pilot t over σ, as the receiver reports it. `ris` is as `round_phases` leaves it."""
+        signal = self.signal(channel, with_amplitude(self.scenario, ris), bs)
+        return self.receiver.hear(signal + self._noise(channel, t))
+
+    def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The RIS (..., K, N) and BS (..., M) coefficients that focus on `targets` (..., D)."""
+        raise UnsupportedTask(f"The channel model of {self.scenario.name!r} cannot aim a beam.")
+
+    @cached_property
+    def pilot_scale(self) -> float:
+        """The RMS size of a pilot under random phases, noise included, for a typical user."""
+        direct, cascade, _ = self.draw(EpisodeDraws(_fixed_tape, "train", 0, 16), None).channel
+        return math.sqrt(1 + (power_of(direct).sum() + power_of(cascade).sum()) / len(direct))
+
+    def condensed(self, pilot: Array, first: Array) -> Array:
+        """One number that stands for `pilot` in an observation or a network, on NumPy or torch.
+
+        `first` is the episode's first pilot, which a model may take as a reference.
+        """
+        return self.receiver.amplitudes(pilot)
+
+    @cached_property
+    def condensed_scale(self) -> float:
+        """The typical size of that number."""
+        return self.pilot_scale
+
+    def survey_positions(self) -> np.ndarray:
+        """Where fingerprints may be taken, (n, D): a square lattice, coarser for large arrays."""
+        area, size = self.scenario.area, self.scenario.probe_layout.coefficients
+        count = min(_SURVEY_POSITIONS, max(64, _SURVEY_COEFFICIENTS // size))
+        if area.dimensions == 3 or area.polygon:
+            return area.spread(count)
+        along_x = min(count, max(1, round(math.sqrt(count * np.divide(*area.size)))))
+        return area.lattice(along_x, count // along_x)
+
+    def fingerprints(self, channel: Any) -> np.ndarray:
+        """The direct path and the cascade of drawn episodes in one array, (n, M, 1 + K·N)."""
+        return np.concatenate([channel.direct[..., None], channel.cascade], axis=-1, dtype=complex)
+
+    def random_codewords(self, generator: np.random.Generator, count: int, size: int) -> np.ndarray:
+        """The `"random"` RIS codebook (count, size)."""
+        codewords = np.empty((count, size), complex)
+        for rows in chunks(count, size):
+            codewords[rows] = np.exp(2j * np.pi * generator.random(codewords[rows].shape))
+        return codewords
+
+    def _noise(self, channel: Any, t: int) -> Array:
+        return channel.noise.T[t]
+
+    def _impaired(self, direct: np.ndarray, cascade: np.ndarray, draws: EpisodeDraws) -> Channel:
+        """The channel with its failed elements, its unknown phase and its noise."""
+        scenario = self.scenario
+        direct, cascade = np.asarray(direct, self.precision), np.asarray(cascade, self.precision)
+        if scenario.failed_fraction:
+            luck = draws.uniform("failure", cascade.shape[-1])
+            cascade = cascade * (luck >= scenario.failed_fraction)[:, None]
+        if scenario.random_phase:
+            turn = phasor(2 * np.pi * draws.uniform("phase", 1)).astype(self.precision)
+            direct, cascade = direct * turn, cascade * turn[..., None]
+        return Channel(direct, cascade, draws.complex_normal("noise", scenario.pilots))
+
+
+class FadingModel(ChannelModel):
+    """A narrowband channel that is a function of the position and of some Gaussian numbers."""
 
     fading_size: int
     """How many CN(0, 1) numbers one episode's fading takes."""
 
-    pilot_scale: float
-    """The RMS size of a pilot, noise included, under random phases for a user at the centre."""
-
-    precision: type[np.complexfloating]
-    """The narrowest type whose rounding stays far below the noise."""
-
-    def users(
-        self, uniform: np.ndarray, split: str, pinned: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Positions (n, 2) from `uniform` draws (n, 2) unless pinned, and what `paths` takes.
-
-        A simulated channel takes the positions themselves.
-        """
-        positions = self.scenario.area.at(uniform) if pinned is None else pinned
-        return positions, positions
-
-    def survey_positions(self) -> np.ndarray:
-        """Where fingerprints may be taken, (n, 2): a square lattice, coarser for large arrays."""
-        site = self.scenario
-        size = site.antennas * site.surface_count * site.elements
-        count = min(_SURVEY_POSITIONS, max(64, _SURVEY_COEFFICIENTS // size))
-        along_x = min(count, max(1, round(math.sqrt(count * np.divide(*site.area.size)))))
-        return site.area.lattice(along_x, count // along_x)
-
     @abstractmethod
-    def paths(self, positions: Array, fading: Array, /) -> tuple[Array, Array]:
-        """The direct path (..., M) and the cascade (..., M, K·N), on NumPy or torch.
+    def paths(self, positions: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The direct path (..., M) and the cascade (..., M, K·N).
 
-        `positions` is (..., 2) in metres. `fading` is (..., fading_size), and sets the precision.
+        `positions` is (..., D) in metres, and `fading` (..., fading_size).
         """
 
+    def fading(self, draws: EpisodeDraws) -> np.ndarray:
+        """The fading of some episodes, (episodes, fading_size)."""
+        return draws.complex_normal("fading", self.fading_size).astype(self.precision, copy=False)
+
+    def draw(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> Episodes:
+        positions = self.positions(draws) if pinned is None else pinned
+        direct, cascade = self.paths(positions, self.fading(draws))
+        return Episodes(positions, self._impaired(direct, cascade, draws))
+
+
+class RicianModel(FadingModel):
+    """A line of sight, with independent scatter on each coefficient. Write `line_of_sight`.
+
+    With the scenario's Rician shares a and q, a coefficient h becomes sqrt(a) h + sqrt(q) |h| ξ,
+    where ξ is CN(0, 1). The law of the pilots, and with it the belief, then follows.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario)
+        self.fading_size = scenario.probe_layout.coefficients
+        self.fading_size += scenario.antennas * scenario.direct_link
+
     @abstractmethod
+    def line_of_sight(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The direct path (..., M) and the cascade (..., M, K·N) at `positions` (..., D).
+
+        They are over σ: multiply the amplitude gains by `scenario.gain`.
+        """
+
+    def paths(self, positions: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scenario, (direct, cascade) = self.scenario, self.line_of_sight(positions)
+        direct, size = direct * scenario.direct_link, scenario.probe_layout.coefficients
+        if scenario.scattered_share:
+            steady, spread = scenario.line_of_sight_share**0.5, scenario.scattered_share**0.5
+            scatter = fading[..., :size].reshape(cascade.shape)
+            cascade = steady * cascade + spread * abs(cascade) * scatter
+            if scenario.direct_link:
+                direct = steady * direct + spread * abs(direct) * fading[..., size:]
+        return direct, cascade
+
     def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The RIS (..., K, N) and BS (..., M) coefficients that focus on `targets` (..., 2)."""
+        return focused(self.line_of_sight(targets)[1], self.scenario.surface_count)
 
-    @abstractmethod
-    def fisher_information(
-        self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray
-    ) -> np.ndarray:
-        """The Fisher matrix (..., 2, 2) of the position, with any other unknown eliminated.
+    @cached_property
+    def pilot_scale(self) -> float:
+        direct, cascade = self.line_of_sight(self.scenario.area.centre)
+        direct_power = power_of(direct).sum() * self.scenario.direct_link
+        return math.sqrt(1 + direct_power + power_of(cascade).sum())
 
-        `ris` is (..., T, K, N), `bs` (..., T, M) and `positions` (..., 2); leading axes broadcast.
-        """
 
-    def random_codewords(self, generator: np.random.Generator, count: int, size: int) -> np.ndarray:
-        """The `"random"` RIS codebook (count, size)."""
-        return np.exp(2j * np.pi * generator.random((count, size)))
+def focused(cascade: np.ndarray, surfaces: int) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients (..., K, N) and (..., M) that line up the strongest mode of `cascade`."""
+    bs = np.ones(cascade.shape[:-1], complex)
+    if cascade.shape[-2] > 1:
+        strongest = np.linalg.eigh(cascade @ cascade.conj().mT)[1][..., -1]
+        bs = phasor(np.angle(strongest[..., :1]) - np.angle(strongest))
+    ris = unit_modulus(np.matvec(cascade.mT, bs).conj())
+    return ris.reshape(*cascade.shape[:-2], surfaces, -1), bs
+
+
+def _fixed_tape(quantity: str) -> Tape:
+    return Tape(derive_key("typical", quantity))

@@ -22,11 +22,11 @@ class History:
         """The steps so far, in read-only arrays that later steps and episodes leave alone."""
         scenario, steps = self._scenario, len(self.steps)
         if not self._arrays:
-            leading = (self._count, scenario.pilots)
+            leading, is_complex = (self._count, scenario.pilots), scenario.receiver.is_complex
             self._arrays = (
                 np.empty((*leading, scenario.surface_count * scenario.elements), complex),
                 np.ones((*leading, scenario.antennas), complex),
-                np.empty(leading, float if scenario.measurement == "power" else complex),
+                np.empty((*leading, *scenario.pilot_shape), complex if is_complex else float),
             )
         columns = zip(*self.steps[self._copied :], strict=True)
         for array, values in zip(self._arrays, columns, strict=False):

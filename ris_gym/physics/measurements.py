@@ -27,7 +27,7 @@ def check_unit_modulus(name: str, values: np.ndarray) -> None:
 def bs_or_ones(scenario: Scenario, bs: Any, leading: tuple[int, ...]) -> np.ndarray:
     """The BS coefficients (*leading, M), which may be left out with one antenna."""
     shape = (*leading, scenario.antennas)
-    if bs is None and scenario.antennas == 1:
+    if bs is None and not scenario.probe_layout.bs_size:
         return np.ones(shape, complex)
     if bs is None or (bs := numeric("bs", bs)).shape != shape:
         raise InputError(f"Expected bs of shape {shape}, got {None if bs is None else bs.shape}.")
@@ -44,19 +44,30 @@ class Measurements:
     bs: np.ndarray
     """The BS weights, complex (batch, t, M). With one antenna, None stands for ones."""
     pilots: np.ndarray
-    """The pilots over σ, (batch, t): complex, or their squared moduli if only power is measured."""
+    """The pilots over σ, (batch, t), or (batch, t, F) with several tones.
+
+    They are complex, or squared moduli if only power is measured."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.scenario, Scenario):
             raise InputError(f"Expected a scenario from load_scenario, got {self.scenario!r}.")
         pilots, ris = numeric("pilots", self.pilots), numeric("ris", self.ris)
-        if pilots.ndim != 2:
-            raise InputError(f"Expected pilots of shape (batch, t), got {pilots.shape}.")
-        shape = (*pilots.shape, self.scenario.surface_count, self.scenario.elements)
+        tones = self.scenario.pilot_shape
+        if pilots.ndim < 2 or pilots.shape[2:] != tones:
+            expected = ", ".join(["batch", "t", *map(str, tones)])
+            raise InputError(f"Expected pilots of shape ({expected}), got {pilots.shape}.")
+        shape = (*pilots.shape[:2], self.scenario.surface_count, self.scenario.elements)
         if ris.shape != shape:
             raise InputError(f"Expected ris of shape (batch, t, K, N) = {shape}, got {ris.shape}.")
-        bs = bs_or_ones(self.scenario, self.bs, pilots.shape)
+        bs = bs_or_ones(self.scenario, self.bs, pilots.shape[:2])
         vars(self).update(ris=ris, bs=bs, pilots=pilots)
+
+    @classmethod
+    def before_any_pilot(cls, scenario: Scenario, count: int) -> "Measurements":
+        """`count` episodes that have only just begun."""
+        ris = np.empty((count, 0, scenario.surface_count, scenario.elements), complex)
+        bs = np.empty((count, 0, scenario.antennas), complex)
+        return cls(scenario, ris, bs, np.empty((count, 0, *scenario.pilot_shape)))
 
     def __len__(self) -> int:
         return len(self.pilots)
@@ -68,10 +79,6 @@ class Measurements:
 
     def check_values(self) -> None:
         """Refuse values that no receiver or surface of this scenario could have produced."""
-        if not np.isfinite(self.pilots).all():
-            raise InputError("Expected finite pilots, got NaN or infinity.")
-        powers = self.scenario.measurement == "power"
-        if powers and (self.pilots.imag.any() or (self.pilots.real < 0).any()):
-            raise InputError("Expected real pilots of at least 0: this scenario measures power.")
+        self.scenario.receiver.check(self.pilots)
         check_unit_modulus("ris", self.ris)
         check_unit_modulus("bs", self.bs)

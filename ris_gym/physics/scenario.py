@@ -14,6 +14,8 @@ from pydantic import (
 
 from ris_gym.core.records import Count, Frozen, Number, not_boolean
 from ris_gym.physics.area import Area
+from ris_gym.physics.probe import ProbeLayout
+from ris_gym.physics.receiver import Receiver, receiver_for
 
 MAX_PILOTS = 1024
 MAX_ELEMENTS = 16_384
@@ -29,28 +31,30 @@ def _tabulated(value: Any) -> Any:
 
 
 Fraction = Annotated[Number, Field(ge=0, le=1)]
+RicianFactor = Annotated[float, BeforeValidator(not_boolean), Field(ge=0)]
 Curve = Annotated[tuple[Fraction, ...], Field(min_length=1, max_length=4096)]
 
 
 class Scenario(Frozen):
     """A site, a radio and a number of pilots. `docs/model.md` describes each field."""
 
-    default_codebook: ClassVar[str]
-    default_estimator: ClassVar[str]
-    labels: ClassVar[set[str]] = {"name", "error_scale_m"}
+    default_codebook: ClassVar[str] = "beams"
+    unphysical: ClassVar[str] = ""
+    """Why this family must not be used on measured pilots or for hardware, if that is so."""
+    labels: ClassVar[set[str]] = {"name", "error_scale_m", "default_estimator"}
     """The fields that change no pilot."""
 
     name: str = "custom"
     family: str
     area: Area
-    """Users are uniform over this rectangle."""
+    """Users are uniform over this area."""
     pilots: Annotated[Count, Field(le=MAX_PILOTS)]
     """Pilots in an episode."""
     power_dbm: Annotated[Number, Field(ge=-200, le=250)]
     """Transmit power."""
     noise_dbm: Annotated[Number, Field(ge=-250, le=100)]
     """Noise power in a pilot's bandwidth."""
-    rician_factor: Annotated[float, BeforeValidator(not_boolean), Field(ge=0)]
+    rician_factor: RicianFactor
     """Line-of-sight power over scattered power, not in dB; inf for no fading."""
     direct_link: bool = True
     """false blocks the path between the BS and the user."""
@@ -66,6 +70,8 @@ class Scenario(Frozen):
     """An element's amplitude at evenly spaced phases, from 0 up to 2π; unset for 1."""
     error_scale_m: Annotated[Number, Field(gt=0)] = 1.0
     """The error below which the reward flattens."""
+    default_estimator: str = "posterior"
+    """The estimator that is used unless another is asked for."""
 
     @property
     @abstractmethod
@@ -81,6 +87,29 @@ class Scenario(Frozen):
     @abstractmethod
     def surface_shape(self) -> tuple[int, int]:
         """The rows and columns of a surface."""
+
+    @property
+    def surface_shapes(self) -> list[tuple[int, int]]:
+        """The rows and columns of each surface."""
+        return [self.surface_shape] * self.surface_count
+
+    @property
+    def tones(self) -> int:
+        """F, how many samples one pilot has."""
+        return 1
+
+    @property
+    def pilot_shape(self) -> tuple[int, ...]:
+        """The shape of one pilot: (F,), or () with one tone."""
+        return (self.tones,) if self.tones > 1 else ()
+
+    @property
+    def probe_layout(self) -> ProbeLayout:
+        return ProbeLayout(self.antennas, self.surface_count, self.elements)
+
+    @property
+    def receiver(self) -> Receiver:
+        return receiver_for(self.measurement, self.random_phase)
 
     @property
     def elements(self) -> int:
@@ -129,6 +158,6 @@ class Scenario(Frozen):
     def _within_limits(self) -> Self:
         if self.elements > MAX_ELEMENTS:
             raise ValueError(f"a surface has at most {MAX_ELEMENTS:,} elements")
-        if self.antennas * self.surface_count * self.elements > MAX_COEFFICIENTS:
+        if self.probe_layout.coefficients > MAX_COEFFICIENTS:
             raise ValueError(f"antennas × surfaces × elements is at most {MAX_COEFFICIENTS:,}")
         return self

@@ -2,22 +2,24 @@
 
 import numpy as np
 
-from ris_gym.families.registry import channel_model
-from ris_gym.inference.posterior import posterior
+from ris_gym.core.arrays import chunks
+from ris_gym.inference.belief import belief_of
 from ris_gym.physics.area import Area
+from ris_gym.physics.family import pilot_law
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
-_CHUNK_COEFFICIENTS = 2**20
+_SAMPLES = 2**17
 _PIXELS, _MOST_COEFFICIENTS = 12_000, 2**24
 
 
 def raster(area: Area, pixels: int = _PIXELS) -> np.ndarray:
-    """The centres (rows, columns, 2) of about this many square pixels."""
-    counts = np.clip(np.round(area.size * np.sqrt(pixels / area.size.prod())), 2, pixels // 2)
+    """The centres (rows, columns, D) of about this many square pixels, at the middle height."""
+    sides = area.size[:2]
+    counts = np.clip(np.round(sides * np.sqrt(pixels / sides.prod())), 2, pixels // 2)
     columns, rows = counts.astype(int)
-    return area.lattice(columns, rows).reshape(columns, rows, 2).swapaxes(0, 1)
+    return area.lattice(columns, rows).reshape(columns, rows, -1).swapaxes(0, 1)
 
 
 def radio_map(scenario: Scenario, ris: np.ndarray, bs: np.ndarray) -> np.ndarray:
@@ -25,28 +27,22 @@ def radio_map(scenario: Scenario, ris: np.ndarray, bs: np.ndarray) -> np.ndarray
 
     `ris` is (T, K, N) and `bs` (T, M). A surface whose coefficients are 0 is left out.
     """
-    model = channel_model(scenario)
-    probes = bs[:, :, None] * (reflection(scenario, ris) * (ris != 0)).reshape(len(ris), 1, -1)
-    probes = probes.reshape(len(ris), -1)
-    points = raster(scenario.area, max(64, min(_PIXELS, _MOST_COEFFICIENTS // probes.shape[1])))
-    flat, fields = points.reshape(-1, 2), []
-    for part in np.array_split(flat, 1 + len(flat) * probes.shape[1] // _CHUNK_COEFFICIENTS):
-        cascade = model.paths(part, np.zeros((len(part), model.fading_size), model.precision))[1]
-        fields.append(probes @ cascade.reshape(len(part), probes.shape[1]).T)
-    power = abs(np.concatenate(fields, axis=1)) ** 2
+    law, size = pilot_law(scenario), scenario.probe_layout.coefficients
+    reflected = reflection(scenario, ris) * (ris != 0)
+    points = raster(scenario.area, max(64, min(_PIXELS, _MOST_COEFFICIENTS // size)))
+    flat = points.reshape(-1, points.shape[-1])
+    parts = [law.beam_power(reflected, bs, flat[rows]) for rows in chunks(len(flat), size)]
+    power = np.concatenate(parts, axis=1)
     return 10 * np.log10(power + 1e-12).reshape(len(ris), *points.shape[:2])
 
 
 def posterior_map(measurements: Measurements) -> np.ndarray:
-    """The first episode's posterior density over its peak, (rows, columns)."""
+    """The first episode's posterior density over its peak, seen from above, (rows, columns)."""
+    from scipy.ndimage import gaussian_filter
+
     area = measurements.scenario.area
-    cells, shape = posterior(measurements[:1]).cells, raster(area).shape[:2]
-    pixel = area.size / shape[::-1]
-    low = np.floor((cells[:, :2] - cells[:, 2:4] / 2 - area.low) / pixel + 0.5).astype(int)
-    high = np.floor((cells[:, :2] + cells[:, 2:4] / 2 - area.low) / pixel + 0.5).astype(int)
-    low = low.clip(0, np.subtract(shape[::-1], 1))
-    density, image = cells[:, 4] / cells[:, 2:4].prod(axis=1), np.zeros(shape)
-    for cell in np.argsort(density):
-        (left, bottom), (right, top) = low[cell], np.maximum(high[cell], low[cell] + 1)
-        image[bottom:top, left:right] = density[cell]
-    return image / image.max()
+    posterior = belief_of(measurements.scenario).update(measurements[:1]).posterior()
+    x, y = posterior.sample(_SAMPLES, np.full((1, 1 + area.dimensions), 0.5))[0, :, :2].T
+    counts = np.histogram2d(y, x, raster(area).shape[:2], [area.y, area.x])[0]
+    image = gaussian_filter(counts, 0.6 if posterior.sizes.any() else 1.0)  # points need more
+    return image / max(image.max(), 1e-300)

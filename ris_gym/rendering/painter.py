@@ -30,9 +30,9 @@ def paint(scene: Scene) -> np.ndarray:
         axes.set_xlabel("x (m)")
     if scene.estimate is not None:
         mark(belief, "estimate", scene.estimate)
-        title += f", error {np.hypot(*(scene.estimate - scene.position)):.3g} m"
+        title += f", error {np.linalg.norm(scene.estimate - scene.position):.3g} m"
     area, places = scene.scenario.area, [*scene.scenario.landmarks().values()]
-    corners = np.vstack([area.low, area.high, *places])
+    corners = np.vstack([area.low[:2], area.high[:2], *places])
     low, high, pad = corners.min(axis=0), corners.max(axis=0), 0.06 * area.size.max()
     beam.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[1] - pad, high[1] + pad), ylabel="y (m)")
     figure.suptitle(title, parse_math=False)
@@ -44,7 +44,9 @@ def paint(scene: Scene) -> np.ndarray:
 def _draw_beam(axes: Axes, scene: Scene) -> None:
     heard = scene.measurements
     axes.set_title("Site", fontsize=10)
-    if heard.pilots.size and scene.scenario.family != "recorded":
+    if not heard.pilots.size:
+        return
+    with suppress(UnsupportedTask):
         power_db = radio_map(scene.scenario, heard.ris[0, -1:], heard.bs[0, -1:])[0]
         peak_db = power_db.max()
         draw_map(axes, scene.scenario, power_db, vmin=peak_db - _RANGE_DB, vmax=peak_db)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Polygon
 
 from ris_gym.physics.scenario import Scenario
 
@@ -19,15 +19,17 @@ _MARKERS: dict[str, dict[str, Any]] = {
 
 
 def mark(axes: Axes, name: str, points: Any, **style: Any) -> None:
-    """Plot `points` (..., 2) with the marker for `name`."""
-    x, y = np.reshape(points, (-1, 2)).T
+    """Plot `points` (..., D), seen from above, with the marker for `name`."""
+    x, y = np.atleast_2d(points)[..., :2].reshape(-1, 2).T
     axes.plot(x, y, linestyle="", label=name, **_MARKERS[name] | style)
 
 
 def draw_site(axes: Axes, scenario: Scenario) -> None:
     """The area's outline, the BS and the surfaces, to scale."""
     area = scenario.area
-    axes.add_patch(Rectangle((area.x[0], area.y[0]), *area.size, fill=False, color="0.6"))
+    (left, right), (bottom, top) = area.x, area.y
+    corners = area.polygon or [(left, bottom), (right, bottom), (right, top), (left, top)]
+    axes.add_patch(Polygon(corners, fill=False, color="0.6"))
     for name, points in scenario.landmarks().items():
         mark(axes, name, points, markersize=7 if len(points) < 16 else 2)
     axes.use_sticky_edges = False

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ris_gym.inference.cost_registry import cost_type
+from ris_gym.inference.cost import cost_type
 from ris_gym.physics.scenario import Scenario
 from ris_gym.search.optimiser import Optimiser, Positive, Share, Size, rounds_within
 from ris_gym.search.protocol import Ask, Best, Draws, Search
@@ -15,7 +15,7 @@ _VALLEYS_EACH = 10
 
 
 class Ga(Optimiser):
-    """A chromosome is two genes: the whole numbers of steps along x and along y.
+    """A chromosome has a gene for each coordinate: the whole number of steps along that axis.
 
     The fittest survive, random pairs of them breed, and every child mutates. Lengths in *ripples*
     follow the scenario: a ripple is about the distance between the cost's local minima.
@@ -30,9 +30,9 @@ class Ga(Optimiser):
     niche_ripples: Annotated[Positive, Field(ge=1e-3)] = 1.2
     """Only the fittest in each square of this side survives, so that no one valley takes over."""
     crossover: Share = 0.3
-    """The share of children that take y from their second parent."""
+    """The share of children that take all but x from their second parent."""
     reset: Share = 0.6
-    """The share of children whose mutation draws both genes anew."""
+    """The share of children whose mutation draws every gene anew."""
     creep_ripples: tuple[Positive, Positive] = (0.1, 1.5)
     """The others move by up to a distance that is log-uniform between these."""
 
@@ -55,15 +55,16 @@ class Ga(Optimiser):
             return np.minimum(area.low[:, None] + genes * self.step_m, area.high[:, None]).mT
 
         def drawn(count: int) -> np.ndarray:
-            return np.floor(draws.uniform(episodes, 2, count) * (last + 1))
+            return np.floor(draws.uniform(episodes, area.dimensions, count) * (last + 1))
 
-        genes = drawn(size)  # (m, 2, n)
+        genes = drawn(size)  # (m, D, n)
         costs = yield Ask(episodes, decoded(genes))
         for _ in range(self.generations - 1):
             genes, costs = _select(genes, costs, survivors, ripple * self.niche_ripples)
-            luck = draws.uniform(episodes, 6, size - fresh)
+            luck = draws.uniform(episodes, 4 + area.dimensions, size - fresh)
             parents = (luck[:, :2] * genes.shape[-1]).astype(np.intp)
             parents[:, 1] = np.where(luck[:, 2] < self.crossover, parents[:, 1], parents[:, 0])
+            parents = parents[:, [0, 1, 1][: area.dimensions]]
             reach = np.exp(shortest + (longest - shortest) * luck[:, 3:4])
             children = _pick(genes, parents) + np.rint(reach * (2 * luck[:, 4:] - 1))
             children = np.concatenate([children.clip(0, last), drawn(fresh)], axis=-1)
@@ -82,7 +83,7 @@ def _select(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The survivors: the fittest of each niche by fitness, then the others if too few."""
     order, count = costs.argsort(axis=-1), costs.shape[-1]
-    column, row = (genes * (1 / niche)).astype(np.int64).swapaxes(0, 1)
+    column, row = (genes[:, :2] * (1 / niche)).astype(np.int64).swapaxes(0, 1)
     # Sorting whole numbers that pack (niche, rank) is much faster than a stable argsort.
     bits, ranks = count.bit_length(), np.arange(count)
     packed = np.sort(_pick((column << 22) + row, order) << bits | ranks)

@@ -35,9 +35,10 @@ class GuidedPso(Optimiser):
             best.costs >= (threshold if self.threshold is None else self.threshold)
         )
         if len(lost):
-            anywhere = area.at(draws.uniform(lost, size, 2))
+            anywhere = area.at(draws.uniform(lost, size, area.dimensions))
             cells = regions[(draws.uniform(lost, size) * len(regions)).astype(np.intp)]
-            guided = cells + (draws.uniform(lost, size, 2) - 0.5) * area.size / CELLS
+            sides_m = area.size / [CELLS, CELLS, 1][: area.dimensions]
+            guided = cells + (draws.uniform(lost, size, area.dimensions) - 0.5) * sides_m
             start = Ask(lost, np.concatenate([anywhere, guided], axis=1))
             best.improve(lost, (yield from self.pso.fly(start, area.low, area.high, draws)))
         return best

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from ris_gym.inference.cost_registry import cost_type
+from ris_gym.inference.cost import cost_type
 from ris_gym.physics.scenario import Scenario
 from ris_gym.search.genetic import Ga
 from ris_gym.search.optimiser import Optimiser, Positive
@@ -28,7 +28,7 @@ class GaPso(Optimiser):
         reach_m = self.region_ripples * cost_type(scenario).ripple_m(scenario) / 2
         low = np.maximum(rough - reach_m, scenario.area.low)
         high = np.minimum(rough + reach_m, scenario.area.high)
-        fractions = draws.uniform(draws.episodes, self.pso.particles, 2)
+        fractions = draws.uniform(draws.episodes, self.pso.particles, len(rough[0]))
         start = low[:, None] + fractions * (high - low)[:, None]
         start[:, 0] = rough
         return (yield from self.pso.fly(Ask(draws.episodes, start), low, high, draws))

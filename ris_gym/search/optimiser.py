@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.core.records import Count, Frozen, Number, first_mistake
-from ris_gym.inference.cost_registry import cost_type
+from ris_gym.inference.cost import cost_type
 from ris_gym.inference.point import PointEstimator
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
@@ -23,7 +23,7 @@ _CHUNK_EPISODES = 32
 
 
 class Optimiser(Frozen, PointEstimator):
-    """Minimises the scenario's cost: the paper's in a room, the likelihood's in the far field."""
+    """Minimises the scenario's cost: the paper's in a room, and elsewhere the likelihood's."""
 
     def __init__(self, **settings: Any) -> None:
         try:

@@ -19,20 +19,20 @@ class Ask(NamedTuple):
     episodes: np.ndarray
     """(m,), the places in the batch of the episodes that are still searching."""
     positions: np.ndarray
-    """(m, n, 2), in metres."""
+    """(m, n, D), in metres."""
 
 
 class Best(NamedTuple):
     """The best point of each of m episodes."""
 
     positions: np.ndarray
-    """(m, 2)."""
+    """(m, D)."""
     costs: np.ndarray
     """(m,)."""
 
     @classmethod
     def of(cls, positions: np.ndarray, costs: np.ndarray) -> "Best":
-        """The best of `positions` (m, n, 2) with `costs` (m, n)."""
+        """The best of `positions` (m, n, D) with `costs` (m, n)."""
         place = np.arange(len(costs)), costs.argmin(axis=1)
         return cls(positions[place], costs[place])
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ris_gym.codebooks.loading import load_codebook
 from ris_gym.codebooks.schedule import FixedSchedule
-from ris_gym.inference.cost_registry import cost_type
+from ris_gym.core.arrays import distance
+from ris_gym.inference.cost import cost_type
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 from ris_gym.search.protocol import Draws, run
@@ -27,7 +28,7 @@ class Survey(NamedTuple):
     threshold: float
     """A run that ends with this cost or more is taken to be lost."""
     regions: np.ndarray
-    """The centres (n, 2) of the cells in which users are lost most often."""
+    """The centres (n, D) of the cells in which users are lost most often."""
 
 
 @lru_cache(maxsize=16)
@@ -44,7 +45,7 @@ def survey(scenario: Scenario, pso: Pso, episodes: int) -> Survey:
         cost = cost_type(scenario)(schedule.play(channel))
         draws = Draws(stream.randomness("survey", first, count).generators())
         best = run(pso.search(scenario, draws), cost)
-        away = np.hypot(*(best.positions - truth).T) > scenario.error_scale_m
+        away = distance(best.positions, truth) > scenario.error_scale_m
         worse = best.costs > cost(draws.episodes, truth[:, None])[:, 0]
         outcomes.append((truth, best.costs, away & worse))
     users, costs, lost = map(np.concatenate, zip(*outcomes, strict=True))

@@ -31,7 +31,7 @@ class Pso(Optimiser):
 
     def search(self, scenario: Scenario, draws: Draws) -> Search:
         area, episodes = scenario.area, draws.episodes
-        start = area.at(draws.uniform(episodes, self.particles, 2))
+        start = area.at(draws.uniform(episodes, self.particles, area.dimensions))
         return self.fly(Ask(episodes, start), area.low, area.high, draws)
 
     def within(self, steps: int, candidates: int) -> Self:
@@ -39,11 +39,11 @@ class Pso(Optimiser):
         return self.model_copy(update={"iterations": iterations})
 
     def fly(self, start: Ask, low: np.ndarray, high: np.ndarray, draws: Draws) -> Search:
-        """Run swarms from `start`, each inside its box. `low` and `high` are (2,) or (m, 2)."""
+        """Run swarms from `start`, each inside its box. `low` and `high` are (D,) or (m, D)."""
         episodes, rows = start.episodes, np.arange(len(start.episodes))
         own_costs = (yield start).copy()
         best, stalled = Best.of(start.positions, own_costs), np.zeros(len(rows), int)
-        places = start.positions.mT.copy()  # (m, 2, n), because NumPy is slow on a short last axis
+        places = start.positions.mT.copy()  # (m, D, n), because NumPy is slow on a short last axis
         own, velocity = places.copy(), np.zeros_like(places)
         box = np.stack(np.broadcast_arrays(low, high, best.positions)[:2], axis=1)[..., None]
         for _ in range(self.iterations - 1):

@@ -49,7 +49,7 @@ class LearnedAgent(TrainedAgent):
     @torch.inference_mode()
     def head(self, measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
         """The position head as an estimator. It is valid for this agent's own probes only."""
-        return self.policy.replay(_tensor(measurements.pilots.T)).numpy()
+        return self.policy.replay(_tensor(measurements.pilots.swapaxes(0, 1))).numpy()
 
 
 def _tensor(pilots: np.ndarray) -> torch.Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ris_agents.learned.recipe import Recipe
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
@@ -27,8 +27,7 @@ def unit_modulus(real: Tensor, imaginary: Tensor) -> Tensor:
 
 def probe_size(scenario: Scenario) -> int:
     """The length of a probe: every surface's coefficients, then the BS's if it has several."""
-    antennas = scenario.antennas if scenario.antennas > 1 else 0
-    return scenario.surface_count * scenario.elements + antennas
+    return sum(scenario.probe_layout.sizes)
 
 
 def centre_phases(scenario: Scenario) -> Tensor:
@@ -57,19 +56,21 @@ class PilotFeatures(nn.Module):
     def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
         super().__init__()
         self._rich = recipe.features == "rich"
-        self._derotate = self._rich and scenario.random_phase
+        self._model, receiver = channel_model(scenario), scenario.receiver
+        self._derotate = self._rich and receiver.is_complex and not receiver.has_reference
+        self._derotate &= scenario.tones == 1  # the angle of a condensed pilot is then a delay
         self.size = 21 if self._rich else 2
         self.register_buffer("scale", torch.tensor(1.0))
 
     def forward(self, pilots: list[Tensor]) -> Tensor:
         """(batch, size), from the pilots so far."""
-        latest = pilots[-1]
-        earlier = [pilots[-2], pilots[0]] if len(pilots) > 1 else [torch.zeros_like(latest), latest]
-        values = torch.stack([latest, *earlier])
-        if not values.is_complex():
-            values = (values + 1e-6).sqrt() + 0j
-        elif self._derotate:
-            values = values * unit_modulus(values[2].real, -values[2].imag)
+        latest, first = pilots[-1], pilots[0]
+        values = torch.stack([latest, pilots[-2:][0], first])
+        values = self._model.condensed(values if values.is_complex() else values + 1e-6, first) + 0j
+        if len(pilots) == 1:
+            values = values * values.new_tensor([[1], [0], [1]])  # there is no previous pilot
+        if self._derotate:
+            values = values * unit_modulus(values[2].real + 1e-12, -values[2].imag)
         parts = torch.stack([values.real, values.imag]) / self.scale
         if not self._rich:
             return parts[:, 0].T
@@ -95,12 +96,19 @@ class PositionHead(nn.Module):
         super().__init__()
         width = recipe.position_width
         self.hidden = perceptron(inputs, width, recipe.position_layers, recipe.activation)
-        self.output = ExactLinear(width, 2)
+        self.output = ExactLinear(width, scenario.area.dimensions)
         self.register_buffer("centre", torch.tensor(scenario.area.centre).float())
         self.register_buffer("spread", torch.tensor(scenario.area.guess_rmse_m))
 
     def forward(self, state: Tensor) -> Tensor:
         return self.centre + self.spread * self.output(self.hidden(state))
+
+
+def _ramps(shape: tuple[int, int], size: int) -> Tensor:
+    """The phases (3, size) of a unit slope along the rows, along the columns, and of an offset."""
+    places = np.indices(shape).reshape(2, -1)
+    ramps = np.vstack([places - places.mean(axis=1, keepdims=True), np.ones(places.shape[1])])
+    return torch.tensor(np.pad(ramps / 2, ((0, 0), (0, size - places.shape[1])))).float()
 
 
 class Steering(nn.Module):
@@ -115,15 +123,9 @@ class Steering(nn.Module):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__()
-        shapes = [scenario.surface_shape] * scenario.surface_count
-        shapes += [(1, scenario.antennas)] * (scenario.antennas > 1)
-        blocks = []
-        for shape in shapes:
-            places = np.indices(shape).reshape(2, -1)
-            ramps = np.vstack(
-                [places - places.mean(axis=1, keepdims=True), np.ones(places.shape[1])]
-            )
-            blocks.append(torch.tensor(ramps / 2).float())
+        blocks = [_ramps(shape, scenario.elements) for shape in scenario.surface_shapes]
+        if scenario.probe_layout.bs_size:
+            blocks.append(_ramps((1, scenario.antennas), scenario.antennas))
         self.register_buffer("centre", torch.zeros(probe_size(scenario)))
         self.register_buffer("ramps", torch.block_diag(*blocks), persistent=False)
 

@@ -19,7 +19,7 @@ from ris_agents.learned.layers import (
 )
 from ris_agents.learned.recipe import Recipe
 from ris_gym.core.arrays import phasor
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
 
@@ -41,7 +41,7 @@ class Network(nn.Module, ABC):
     @torch.no_grad()
     def calibrate(self, scenario: Scenario) -> None:
         """Start a new network from the channel's scale and geometry. A stored one has them."""
-        self.features.scale.fill_(channel_model(scenario).pilot_scale)
+        self.features.scale.fill_(channel_model(scenario).condensed_scale)
         self._aim(centre_phases(scenario))
 
     @abstractmethod
@@ -62,7 +62,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def locate(self, state: State) -> Tensor:
-        """The position (batch, 2) after the last pilot."""
+        """The position (batch, D) after the last pilot."""
 
 
 class LstmCell(nn.Module):

@@ -40,7 +40,7 @@ class Policy(nn.Module):
         self.scenario, self.recipe = scenario, recipe
         self.network = (AdaptiveNetwork if recipe.adaptive else FixedNetwork)(scenario, recipe)
         sizes = {"ris": (recipe.codewords, scenario.elements)} if recipe.agent == "vqc" else {}
-        if sizes and scenario.antennas > 1:
+        if sizes and scenario.probe_layout.bs_size:
             sizes["bs"] = (recipe.bs_codewords, scenario.antennas)
         for size in sizes.values():
             check_size(*size)
@@ -64,13 +64,13 @@ class Policy(nn.Module):
     def split(self, probe: Tensor) -> dict[str, Tensor]:
         """A network's probe as "ris" (batch, K, N) and, with several antennas, "bs" (batch, M)."""
         shape = (self.scenario.surface_count, self.scenario.elements)
-        if self.scenario.antennas == 1:
+        if not self.scenario.probe_layout.bs_size:
             return {"ris": probe.unflatten(1, shape)}
         ris, bs = probe.split([shape[0] * shape[1], self.scenario.antennas], dim=1)
         return {"ris": ris.unflatten(1, shape), "bs": bs}
 
     def choose(self, state: State, quantise: bool) -> Choice:
-        """The next probe: eq. 13, then if `quantise` eq. 14."""
+        """The next probe: the network's proposal (eq. 13), or its nearest codeword (eq. 14)."""
         probe = self.split(self.network.propose(state))
         if not quantise:
             return Choice(probe, {})

@@ -32,7 +32,7 @@ class PolicyTrainer(Trainer):
         self.simulator = Simulator(scenario.for_training(), "train", recipe.seed, device)
         self._updates = Optimisers(self.policy, self._precision)
         self.optimisers, self.complete = self._updates.parts, recipe.agent != "vqc"
-        size = scenario.antennas * scenario.surface_count * scenario.elements
+        size = scenario.probe_layout.coefficients
         self._chunk = min(2048, max(1, _BATCH_COEFFICIENTS // size))
 
     @property

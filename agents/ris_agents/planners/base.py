@@ -1,58 +1,93 @@
-"""What the planners share: samples of the posterior."""
+"""What the planners share: a belief that follows the episode, and samples of it."""
 
+import math
 from abc import abstractmethod
 
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
+from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import whole_number
-from ris_gym.families.registry import far_field_model
-from ris_gym.inference.posterior import posterior_parts, prepare
+from ris_gym.inference.belief import belief_of, prepare
+from ris_gym.physics.family import pilot_law
 from ris_gym.physics.measurements import Measurements
 
-_CHUNK_ENTRIES = 2**19
-_OPENING_SAMPLES = 1024
+_OPENING_SAMPLES, _OPENING_COEFFICIENTS = 1024, 2**21
 
 
-class Planner(Agent):
-    """Chooses each probe from `samples` positions that stand for the posterior.
-
-    The first probe is the same in every episode, so `setup` finds it, with more samples.
-    """
+class BeliefAgent(Agent):
+    """An agent that can draw `samples` positions from the belief of each episode."""
 
     observation = "pilot"
     grid: tuple[int, int] | None = None
     """Cells along x and y of a fixed grid, in place of the one that refines itself."""
+    exact = False
+    """Whether samples come from the exact posterior. The rough one is several times quicker."""
 
     def __init__(self, samples: int) -> None:
         self._samples = whole_number("samples", samples, 4, 4096)
 
     def setup(self, problem: Problem) -> None:
-        scenario = problem.scenario
-        self.model = far_field_model(scenario, "This agent")
-        prepare(scenario)
+        self.scenario, self.law = problem.scenario, pilot_law(problem.scenario)
+        self.model = self.law.model
+        prepare(self.scenario)
+        self._new_belief()
+
+    def draw(self, step: Step) -> np.ndarray:
+        """The samples (batch, S, D), given the pilots so far."""
+        if step.t <= 1:
+            self._new_belief()
+        belief = self._belief.update(step.measurements)
+        shifts = step.rng.random(1 + self.scenario.area.dimensions)
+        return (belief.sample_exactly if self.exact else belief.sample)(self._samples, shifts)
+
+    def _new_belief(self) -> None:
+        self._belief = belief_of(self.scenario)
+        self._belief.fixed_grid = self.grid
+
+
+class Planner(BeliefAgent):
+    """Chooses each probe as a function of the pilots so far and of the samples.
+
+    The first probe is the same in every episode, so `setup` finds it, with more samples.
+    """
+
+    def setup(self, problem: Problem) -> None:
+        super().setup(problem)
         self.prepare(problem)
-        ris = np.empty((1, 0, scenario.surface_count, scenario.elements), complex)
-        nothing = Measurements(scenario, ris, np.empty((1, 0, scenario.antennas)), np.empty((1, 0)))
-        side = int(_OPENING_SAMPLES**0.5)
-        self._opening = self.choose(nothing, scenario.area.lattice(side, side)[None])
+        count = min(_OPENING_SAMPLES, _OPENING_COEFFICIENTS // self._size())
+        everywhere = self.scenario.area.evenly(max(count, self._samples))
+        nothing = Measurements.before_any_pilot(self.scenario, 1)
+        self._opening = self.choose(nothing, everywhere[None])
 
     def prepare(self, problem: Problem) -> None:
         """Whatever `choose` needs."""
 
     @abstractmethod
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        """The actions of a few episodes, given their samples `positions` (batch, S, 2)."""
+        """The actions of a few episodes, given their samples `positions` (batch, S, D)."""
 
     def act(self, step: Step) -> np.ndarray:
-        heard, samples = step.measurements, self._samples
+        heard = step.measurements
         if step.t == 0:
             return np.repeat(self._opening, len(heard), axis=0)
-        shifts, positions, done = step.rng.random(3), [], 0
-        for part in posterior_parts(heard, cells=self.grid):
-            positions.append(part.sample(samples, shifts[done : done + len(part.counts)]))
-            done += len(part.counts)
-        drawn, links = np.concatenate(positions), len(self.model.arrays)
-        chunk = max(1, _CHUNK_ENTRIES // (samples * (heard.ris[0, 0].size + (links * step.t) ** 2)))
-        parts = (slice(start, start + chunk) for start in range(0, len(heard), chunk))
-        return np.concatenate([self.choose(heard[part], drawn[part]) for part in parts])
+        positions, links = self.draw(step), 1 + self.scenario.surface_count
+        parts = chunks(len(heard), self._samples * (self._size() + (links * step.t) ** 2))
+        return np.concatenate([self.choose(heard[rows], positions[rows]) for rows in parts])
+
+    def _size(self) -> int:
+        """About how many numbers a forecast keeps for one position."""
+        scenario = self.scenario
+        return scenario.surface_count * scenario.elements * min(4, scenario.tones)
+
+
+def focusing(agent: BeliefAgent, positions: np.ndarray) -> list[np.ndarray]:
+    """For each slot, the coefficients (..., size) that focus on each of `positions` (..., D).
+
+    Entries that a smaller surface does not have are 0.
+    """
+    ris, bs = agent.model.aim(positions)
+    surfaces = list(np.moveaxis(ris, -2, 0))
+    for own, shape in zip(surfaces, agent.scenario.surface_shapes, strict=True):
+        own[..., math.prod(shape) :] = 0
+    return agent.scenario.probe_layout.slots(surfaces, bs)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ris_agents.planners.base import Planner
-from ris_agents.planners.forecast import Forecast, Past, Probes
+from ris_agents.planners.base import Planner, focusing
 from ris_gym.agent import Problem
-from ris_gym.core.arrays import phasor
+from ris_gym.core.arrays import even_points, phasor, power_of
 from ris_gym.core.errors import whole_number
 from ris_gym.physics.measurements import Measurements
 
@@ -27,38 +26,31 @@ class Bayes(Planner):
         self._shortlist = whole_number("shortlist", shortlist, 1)
 
     def prepare(self, problem: Problem) -> None:
-        codebook = problem.codebook
-        tables = [codebook.ris[None].astype(self.model.precision)] * problem.scenario.surface_count
-        if codebook.bs is not None:
-            tables.insert(0, codebook.bs[None].astype(self.model.precision))
-        self._tables = tables
+        codebook, scenario = problem.codebook, problem.scenario
+        slots = scenario.probe_layout.slots([codebook.ris] * scenario.surface_count, codebook.bs)
+        self._tables = [np.asarray(table)[None] for table in slots]
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        model, scenario = self.model, self.model.scenario
-        forecast = Forecast.at(model, measurements, positions).pooled().cast(model.precision)
-        past, centre = Past.of(measurements, model.precision), positions.mean(1, keepdims=True)
-        offsets = (positions - centre).astype(forecast.power.dtype)
-        unreferenced = scenario.random_phase and not measurements.pilots.size
-        by_modulus = scenario.measurement == "power" or unreferenced
+        forecast = self.law.forecast(measurements, positions, slopes=False)
+        uses_phase = self.law.receiver.uses_phase(measurements.pilots.shape[1])
+        precision, centre = self.model.precision, positions.mean(1, keepdims=True)
+        offsets = (positions - centre).astype(np.finfo(precision).dtype)
 
         def cost(slots: list[np.ndarray]) -> np.ndarray:
-            probes = Probes.of(model, past, slots)
-            mean, noise = forecast.mean(probes), 1 + forecast.scatter(probes).clip(0)
-            if by_modulus:
-                mean = np.sqrt(mean.real**2 + mean.imag**2 + noise / 2).astype(mean.dtype)
-            linear = -_removed_variance(mean, noise[..., 0], offsets)
+            mean, scatter = forecast([each.astype(precision) for each in slots])
+            noise = 1 + scatter.clip(0)[..., None]
+            if not uses_phase:
+                mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
+            linear = -_removed_variance(mean, noise[..., 0], offsets[:, None]).sum(axis=-1)
             best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, : self._shortlist]
             costs = np.full(linear.shape, np.inf)
             costs[best] = linear[best] + _variance_left(mean[best] / noise[best] ** 0.5, offsets)
             return costs
 
         start = np.zeros((len(positions), len(self._tables)), int)
-        if scenario.antennas > 1 or scenario.surface_count > 1:
-            ris, bs = model.aim(centre[:, 0])
-            aimed = [bs, *ris.transpose(1, 0, 2)][-len(self._tables) :]
-            gains = (
-                abs(a.conj() @ table[0].T) for a, table in zip(aimed, self._tables, strict=True)
-            )
+        if len(self._tables) > 1:
+            pairs = zip(focusing(self, centre[:, 0]), self._tables, strict=True)
+            gains = (abs(aimed.conj() @ table[0].T) for aimed, table in pairs)
             start = np.column_stack([gain.argmax(axis=1) for gain in gains])
         return _best_combination(cost, self._tables, start)
 
@@ -88,9 +80,9 @@ def _best_combination(
 
 
 def _removed_variance(mean: np.ndarray, noise: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """tr Cov(p, y) Cov(y)⁻¹ Cov(y, p), (batch, C), with y as a pair of real numbers.
+    """tr Cov(p, y) Cov(y)⁻¹ Cov(y, p), (batch, C, R), with each y as a pair of real numbers.
 
-    Over the samples, `mean` is (batch, C, S) and the centred positions are (batch, S, 2).
+    Over the samples, `mean` is (batch, C, R, S) and the centred positions are (batch, 1, S, D).
     """
     count = mean.shape[-1]
     mean = mean - mean.mean(axis=-1, keepdims=True)
@@ -104,22 +96,19 @@ def _removed_variance(mean: np.ndarray, noise: np.ndarray, offsets: np.ndarray) 
 def _variance_left(mean: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The squared error (batch, C) of the updated mean, with some samples in turn as the truth.
 
-    `mean` is (batch, C, S), over the deviation of the noise.
+    `mean` is (batch, C, R, S), over the deviation of the noise.
     """
     truths = slice(0, None, max(3, mean.shape[-1] // 64))
     mean = mean - mean.mean(axis=-1, keepdims=True)
-    turns = np.arange(mean[0, 0, truths].size)
-    noise = np.sqrt(-np.log((turns * 0.7549 + 0.5) % 1)) * phasor(
-        turns * 3.5804
-    )  # CN(0, 1), evenly
+    size, turn = np.split(even_points(len(offsets[0, truths]), 2 * mean.shape[2]).T, 2)
+    noise = np.sqrt(-np.log(size)) * phasor(2 * np.pi * (turn - 0.5))  # CN(0, 1), evenly spread
     pilots = mean[..., truths] + noise.astype(mean.dtype)
     ones = np.ones(offsets.shape[:2], offsets.dtype)
     weighted, left = np.dstack([offsets, ones]), np.empty(mean.shape[:2])
     for episode, (heard, expected) in enumerate(zip(pilots, mean, strict=True)):
-        weights = np.square(heard.real[..., None] - expected.real.copy()[:, None])
-        weights += np.square(heard.imag[..., None] - expected.imag.copy()[:, None])
-        np.negative(weights.clip(max=60, out=weights), out=weights)
-        sums = np.exp(weights, out=weights) @ weighted[episode]
-        errors = sums[..., :2] / sums[..., 2:] - offsets[episode, truths]
+        heard, expected = (np.hstack([each.real, each.imag]) for each in (heard, expected))
+        misfits = np.square(heard[..., None] - expected[:, :, None]).sum(axis=1)
+        sums = np.exp(-misfits.clip(max=60)) @ weighted[episode]
+        errors = sums[..., :-1] / sums[..., -1:] - offsets[episode, truths]
         left[episode] = np.einsum("csx,csx->c", errors, errors)
-    return left / len(turns)
+    return left / size.shape[1]

@@ -1,20 +1,21 @@
 """The agents `bcrlb-free` and `bcrlb-gd` (Zhang and Yu, arXiv:2503.19046, section IV-B)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_map
 
 from ris_agents.learned.quantiser import Quantiser
-from ris_agents.planners.base import Planner
+from ris_agents.planners.base import Planner, focusing
 from ris_agents.planners.information import Information
 from ris_gym.agent import Problem
 from ris_gym.codebooks.codebook import Codebook
-from ris_gym.core.arrays import phasor
+from ris_gym.core.arrays import map_arrays, phasor, power_of
 from ris_gym.core.errors import InputError, whole_number
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv
 from ris_gym.envs.playing import play
+from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
 
 RATE = 0.5
@@ -46,32 +47,64 @@ class BCRLB(Planner):
             self.grid = whole_number("grid[0]", grid[0], 2), whole_number("grid[1]", grid[1], 2)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        information = Information.at(self.model, measurements, positions)
-        return np.concatenate(self._descend(information), axis=-1)[:, 0] / np.pi
+        information = Information.at(self.law, measurements, positions)
+        phases = self._descend(information, measurements, positions)
+        return np.concatenate(phases, axis=-1)[:, 0] / np.pi
 
-    def _descend(self, information: Information) -> list[np.ndarray]:
+    def _descend(
+        self, information: Information, heard: Measurements, positions: np.ndarray
+    ) -> list[np.ndarray]:
         """The phases (batch, 1, size) of each slot.
 
         They start at random, because from a beam the descent serves one mode and loses the others.
         """
-        scenario, (count, t, _) = self.model.scenario, information.past.bs.shape
-        sizes = [scenario.antennas] * (scenario.antennas > 1)
-        sizes += [scenario.elements] * scenario.surface_count
-        generator, real = np.random.default_rng(t), information.prior.dtype
+        (count, t), sizes = heard.pilots.shape[:2], self.scenario.probe_layout.sizes
+        generator, real = np.random.default_rng(t), information.spread.dtype
         start = [np.tile(generator.uniform(0, 2 * np.pi, size), (count, 1, 1)) for size in sizes]
-        on_torch = tree_map(torch.from_numpy, information)
         phases = [torch.tensor(each.astype(real), requires_grad=True) for each in start]
         adam = torch.optim.Adam(phases, RATE, betas=(0.6, 0.9), eps=1e-12)
-        cost, steps = (on_torch.bound, self._steps) if t else (on_torch.darkness, _OPENING_STEPS)
+        if t:
+            cost, steps = map_arrays(torch.from_numpy, information).bound, self._steps
+        else:
+            cost, steps = self._darkness(heard, positions), _OPENING_STEPS
         with torch.enable_grad():
             for step in range(steps):
                 adam.param_groups[0]["lr"] = RATE * (1 - step / steps)
                 adam.zero_grad()
-                cost(self.model, list(map(phasor, phases))).log().sum().backward()
+                cost(list(map(phasor, phases))).log().sum().backward()
                 for each in phases:  # with no line of sight there may be no slope
                     each.grad = torch.nan_to_num(each.grad, 0, 0, 0)  # type: ignore[arg-type]
                 adam.step()
         return [each.detach().numpy() for each in phases]
+
+    def _darkness(self, nothing: Measurements, positions: np.ndarray) -> Callable[..., Any]:
+        """A probe's mean inverse gain over the surfaces and `positions`: large if any is unlit."""
+        scenario, layout, precision = (
+            self.scenario,
+            self.scenario.probe_layout,
+            self.model.precision,
+        )
+        centre = positions.mean(axis=1, keepdims=True)
+        at_centre = map_arrays(torch.from_numpy, self.law.forecast(nothing, centre, slopes=False))
+        focus, aimed = (
+            [torch.from_numpy(each.astype(precision)) for each in focusing(self, places)]
+            for places in (positions, centre)
+        )
+        focus, aimed = layout.arrays(focus)[0], layout.arrays(aimed)[0]
+
+        def darkness(slots: list[torch.Tensor]) -> torch.Tensor:
+            (surfaces, bs), total = layout.arrays(slots), torch.zeros(())
+            for k, own in enumerate(surfaces):
+                # Negating a surface isolates its share, which shows how well the BS lights it.
+                negated = [*aimed[:k], -aimed[k], *aimed[k + 1 :]]
+                fields = [at_centre(layout.slots(each, bs))[0] for each in (aimed, negated)]
+                lit = power_of(fields[0] - fields[1]).sum(2)
+                reflected = reflection(scenario, own)
+                gain = power_of(reflected @ focus[k].conj().mT) + power_of(reflected).sum() / 2
+                total = total + (1 / (lit * gain + 1e-30)).mean(-1)
+            return total
+
+        return darkness
 
 
 class QuantisedBCRLB(BCRLB):
@@ -93,19 +126,19 @@ class QuantisedBCRLB(BCRLB):
         play(teacher, env, seed=0)
         ris = _clustered(env.measurements.ris, problem.max_codewords)
         bs = _clustered(env.measurements.bs[:, :, None], problem.max_bs_codewords)
-        self.codebook = codebook = Codebook(ris, bs if scenario.antennas > 1 else None)
-        tables = [codebook.bs] * (scenario.antennas > 1) + [ris] * scenario.surface_count
+        self.codebook = Codebook(ris, scenario.probe_layout.steered(bs))
+        tables = scenario.probe_layout.slots([ris] * scenario.surface_count, bs)
         self._tables = [np.asarray(table, self.model.precision) for table in tables]
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        information, rows = Information.at(self.model, measurements, positions), []
-        slots = [phasor(phases) for phases in self._descend(information)]
-        wanted = information.pattern(self.model, slots)
+        information, rows = Information.at(self.law, measurements, positions), []
+        slots = list(map(phasor, self._descend(information, measurements, positions)))
+        wanted = information.pattern(slots)
         for slot, table in enumerate(self._tables):
             likeness = torch.from_numpy(abs(slots[slot][:, 0].conj() @ table.T))
             near = likeness.topk(min(_SHORTLIST, len(table))).indices.numpy()
             trials = [*slots[:slot], table[near], *slots[slot + 1 :]]
-            match = abs(np.vecdot(wanted, information.pattern(self.model, trials)))
+            match = abs(np.vecdot(wanted, information.pattern(trials)))
             rows.append(near[np.arange(len(near)), match.argmax(axis=1)])
             slots[slot] = table[rows[-1], None]
         return np.column_stack(rows)

@@ -1,95 +1,73 @@
 """The conditional Bayesian Cramér–Rao bound after one more pilot, on NumPy or torch."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from ris_agents.planners.forecast import Forecast, Past, Probes
-from ris_gym.core.arrays import Array
-from ris_gym.families.far_field.channel import FarFieldModel
+from ris_gym.core.arrays import Array, power_of
+from ris_gym.physics.law import PilotLaw
 from ris_gym.physics.measurements import Measurements
-
-_STEP_M = 1e-5
 
 
 class Information(NamedTuple):
-    """What the next pilot would tell of the position, at S samples of each posterior."""
+    """What the next pilot would tell of the position, at S samples of each posterior.
 
-    forecast: Forecast
-    """At 3 S places: the samples, then its slopes along x, then those along y."""
-    past: Past
-    prior: Array
-    """The inverse of the posterior's covariance, (batch, 2, 2)."""
+    Positions are in units of the posterior's own spread, where the prior information is 1. That
+    keeps single precision enough for a belief that is metres long and millimetres wide.
+    """
+
+    forecast: Any
+    """The law's forecast, with slopes."""
+    spread: Array
+    """A square root R of the posterior's covariance R Rᵀ, (batch, D, D)."""
+    uses_phase: bool
 
     @classmethod
-    def at(
-        cls, model: FarFieldModel, measurements: Measurements, positions: np.ndarray
-    ) -> "Information":
-        shifts = _STEP_M * np.array([[0, 0], [1, 0], [0, 1]])
-        places = (positions[:, None] + shifts[:, None]).reshape(len(positions), -1, 2)
-        forecast = Forecast.at(model, measurements, places)
-        for part in (*forecast.steering, forecast.gain, forecast.power):
-            _difference(np.split(part, 3, axis=2))
-        _difference(np.split(forecast.explained, 3, axis=1))
+    def at(cls, law: PilotLaw, heard: Measurements, positions: np.ndarray) -> "Information":
         offsets = positions - positions.mean(axis=1, keepdims=True)
-        prior = np.linalg.inv(offsets.mT @ offsets / positions.shape[1] + 1e-12 * np.eye(2))
-        forecast = forecast.cast(model.precision)
-        past = Past.of(measurements, model.precision)
-        return cls(forecast, past, prior.astype(forecast.power.dtype))
+        covariance = offsets.mT @ offsets / positions.shape[1]
+        spread = np.linalg.cholesky(covariance + 1e-12 * np.eye(positions.shape[-1]))
+        real = np.finfo(law.model.precision).dtype
+        uses_phase = law.receiver.uses_phase(heard.pilots.shape[1])
+        return cls(law.forecast(heard, positions, slopes=True), spread.astype(real), uses_phase)
 
-    def fisher(self, model: FarFieldModel, slots: Sequence[Array]) -> tuple[Array, Array, Array]:
-        """The entries xx, xy and yy of the next pilot's Fisher matrix, each (batch, C, S).
+    def slopes(self, slots: Sequence[Array]) -> Array:
+        """Rows (batch, C, D, n, S) whose Gram matrix is the next pilot's Fisher matrix.
 
-        J_ij = 2 Re(conj(∂_i m) ∂_j m) / v + ∂_i v ∂_j v / v², with m and v from `Forecast`. Where
-        the pilot's phase means nothing, only the part of ∂m along m counts.
+        For a pilot of mean m and variance v, J_ij = 2 Re(∂_i mᴴ ∂_j m) / v + ∂_i v ∂_j v / v².
+        Where the pilot's phase means nothing, only the part of ∂m along m counts.
         """
-        probes, scenario = Probes.of(model, self.past, slots), model.scenario
-        mean, mean_x, mean_y = _thirds(self.forecast.mean(probes))
-        scatter, scatter_x, scatter_y = _thirds(self.forecast.scatter(probes))
-        weight = 1 / (1 + scatter.clip(0))
-        parts = [(mean_x.real, mean_y.real), (mean_x.imag, mean_y.imag)]
-        if scenario.measurement == "power" or (scenario.random_phase and not self.past.bs.shape[1]):
-            along = mean.conj() * (mean.real**2 + mean.imag**2 + 1 / weight) ** -0.5
-            parts = [((mean_x * along).real, (mean_y * along).real)]
+        mean, scatter = self.forecast(slots)
+        xp, (value, slopes) = array_namespace(mean), self._apart(mean)
+        bends = []
+        if scatter.shape[-1] > 1:
+            scatter, of_scatter = self._apart(scatter[:, :, None])
+            bends = [of_scatter / (1 + scatter.clip(0))]
+        else:
+            scatter = scatter[:, :, None, None]
+        variance = 1 + scatter.clip(0)
+        parts = [slopes.real, slopes.imag]
+        if not self.uses_phase:
+            parts = [(slopes * (value.conj() * (power_of(value) + variance) ** -0.5)).real]
+        return xp.concat([part * (2 / variance) ** 0.5 for part in parts] + bends, axis=3)
 
-        def entry(i: int, j: int) -> Array:
-            bends = (scatter_x, scatter_y)
-            slopes = sum(part[i] * part[j] for part in parts)
-            return (2 * slopes + bends[i] * bends[j] * weight) * weight
-
-        return entry(0, 0), entry(0, 1), entry(1, 1)
-
-    def bound(self, model: FarFieldModel, slots: Sequence[Array]) -> Array:
+    def bound(self, slots: Sequence[Array]) -> Array:
         """tr (prior + the mean of the Fisher matrices)⁻¹, (batch, C), in square metres."""
-        places = ((0, 0), (0, 1), (1, 1))
-        xx, xy, yy = (
-            entry.mean(-1) + self.prior[:, i, j, None]
-            for entry, (i, j) in zip(self.fisher(model, slots), places, strict=True)
-        )
-        return (xx + yy) / (xx * yy * (1 + 1e-6) - xy * xy)
+        rows, spread = self.slopes(slots), self.spread[:, None]
+        xp, samples = array_namespace(rows), rows.shape[-1]
+        rows = spread.mT @ rows.reshape(*rows.shape[:3], -1)
+        identity = xp.eye(rows.shape[2], dtype=rows.dtype)
+        fisher = identity + rows @ rows.mT * (1 + 1e-6 * identity) / samples
+        return (xp.linalg.inv(fisher) * (spread.mT @ spread)).sum((-1, -2))
 
-    def pattern(self, model: FarFieldModel, slots: Sequence[Array]) -> Array:
-        """How the next pilot's mean varies over the samples, (batch, C, S)."""
-        mean = _thirds(self.forecast.mean(Probes.of(model, self.past, slots)))[0]
-        return mean - mean.mean(-1)[..., None]
+    def pattern(self, slots: Sequence[Array]) -> Array:
+        """How the next pilot's mean varies over the samples, (batch, C, R · S)."""
+        mean = self._apart(self.forecast(slots)[0])[0]
+        return (mean - mean.mean(-1)[..., None]).reshape(*mean.shape[:2], -1)
 
-    def darkness(self, model: FarFieldModel, slots: Sequence[Array]) -> Array:
-        """The mean inverse power that the surfaces reflect, (batch, C): large if any is unlit."""
-        probes, samples = Probes.of(model, self.past, slots), self.forecast.power.shape[-1] // 3
-        total = 0
-        for weights, steering in zip(probes.weights[1:], self.forecast.steering[1:], strict=True):
-            field = weights @ (steering[..., :samples] / abs(steering[:, :1, :samples]))
-            power = abs(field) ** 2 + (abs(weights) ** 2).sum(-1)[..., None] / 2
-            total = total + (1 / (power + 1e-30)).mean(-1)
-        return total
-
-
-def _difference(parts: list[np.ndarray]) -> None:
-    for ahead in parts[1:]:
-        ahead -= parts[0]
-        ahead /= _STEP_M
-
-
-def _thirds(values: Array) -> Array:
-    return values.reshape(*values.shape[:2], 3, -1).swapaxes(0, 2).swapaxes(1, 2)
+    def _apart(self, values: Array) -> tuple[Array, Array]:
+        """A forecast's values (batch, C, 1, R, S), and its slopes (batch, C, D, R, S)."""
+        parts = values.reshape(*values.shape[:3], 1 + self.spread.shape[-1], -1).swapaxes(2, 3)
+        return parts[:, :, :1], parts[:, :, 1:]

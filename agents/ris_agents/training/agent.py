@@ -11,6 +11,7 @@ import numpy as np
 from ris_agents.training.header import Header, describe_checkpoint
 from ris_gym.agent import Agent, Problem
 from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.physics.scenario import Scenario
 
@@ -56,9 +57,11 @@ class TrainedAgent(Agent):
 
 def codebook_digest(codebook: Codebook) -> str:
     """Names a codebook by its entries, rounded so that another machine's last digits agree."""
-    tables = [table.ravel() for table in (codebook.ris, codebook.bs) if table is not None]
-    levels = np.floor(np.concatenate(tables).view(float) * 4 + 1 / np.pi).astype(np.int8)
-    return hashlib.sha256(levels.tobytes()).hexdigest()
+    digest = hashlib.sha256()
+    for table in (table for table in (codebook.ris, codebook.bs) if table is not None):
+        for rows in chunks(*table.shape):
+            digest.update(np.floor(table[rows].view(float) * 4 + 1 / np.pi).astype(np.int8).data)
+    return digest.hexdigest()
 
 
 def _find_shipped(name: str, problem: Problem) -> Path:

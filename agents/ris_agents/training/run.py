@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ris_agents.learned.recipe import current_settings
 from ris_agents.training.hardware import describe_hardware
 from ris_agents.training.header import CHECKPOINT, Provenance, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
@@ -29,9 +30,11 @@ class Budget:
 
     def __post_init__(self) -> None:
         if self.episodes is not None or self.minutes is None:
-            whole_number("episodes", self.episodes, 1)
+            object.__setattr__(self, "episodes", whole_number("episodes", self.episodes, 1))
         if self.minutes is not None and not 0 < self.minutes < math.inf:
             raise InputError(f"Expected minutes to be a positive number, got {self.minutes}.")
+        if self.minutes is not None:  # NumPy's numbers cannot be stored as JSON
+            object.__setattr__(self, "minutes", float(self.minutes))
 
     def spent(self, episodes: int, seconds: float) -> float:
         """The share that is used up, from 0 to 1."""
@@ -178,7 +181,8 @@ class Run:
         trainer = self._trainer
         changed = trainer.scenario.differences(load_scenario(header["scenario"]))
         recipe = trainer.recipe.model_dump(mode="json")
-        changed += [name for name, value in header["recipe"].items() if recipe.get(name) != value]
+        stored = current_settings(header["recipe"])
+        changed += [name for name, value in stored.items() if recipe.get(name) != value]
         if changed:
             raise InputError(
                 f"Cannot resume {self._out} with another {', '.join(changed)}. "

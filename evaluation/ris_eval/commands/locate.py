@@ -11,8 +11,6 @@ from typer import Argument, Option
 from ris_eval.commands import options
 from ris_gym.core.errors import InputError
 
-HEADER = ("fix", "x_m", "y_m", "uncertainty_m", "misfit", "flag")
-
 
 def run(
     pilots_file: Annotated[Path, Argument(help="Measured pilots: .npz, .mat or .csv.")],
@@ -25,6 +23,12 @@ def run(
     layout: Annotated[
         str | None, Option(help="For arrays that fit either way: rows, or columns if transposed.")
     ] = None,
+    calibrated: Annotated[
+        bool, Option("--calibrated", help="The radio has the scenario's phase reference and level.")
+    ] = False,
+    paper_model: Annotated[
+        bool, Option("--paper-model", help="Admit the family far-field, for simulated pilots.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
 ) -> None:
@@ -39,25 +43,29 @@ def run(
         pilots_file,
         options.chosen_task(None, scenario, fields).scenario,
         estimator,
+        calibrated=calibrated,
+        paper_model=paper_model,
         codebook=codebook,
         codebook_size=codebook_size,
         index_base=index_base,
         layout=layout,
     )
     columns = (found.fixes, *found.estimates.T, found.uncertainty_m, found.misfit, found.flags)
+    axes = ("x_m", "y_m", "z_m")[: found.estimates.shape[1]]
+    header = ("fix", *axes, "uncertainty_m", "misfit", "flag")
     rows = list(zip(*columns, strict=True))
     if as_json:
         print(json.dumps(found.to_dict()))
     elif as_csv:
         cells = [(plain_cell(fix), *rest) for fix, *rest in rows]
-        csv.writer(sys.stdout, lineterminator="\n").writerows([HEADER, *cells])
+        csv.writer(sys.stdout, lineterminator="\n").writerows([header, *cells])
     else:
         digits = 6 if found.uncertainty_m.min() < 1e-3 else 3
         shown = [
             (fix, *(f"{metres:.{digits}f}" for metres in lengths), f"{misfit:.3g}", flag)
             for fix, *lengths, misfit, flag in rows
         ]
-        print_table(str(pilots_file), HEADER, shown, numeric=HEADER)
+        print_table(str(pilots_file), header, shown, numeric=header)
     if flagged := sum(map(bool, found.flags)):
         print(
             f"{flagged} of {len(rows)} fixes are flagged: do not trust their positions. Check the "

@@ -24,7 +24,7 @@ from ris_gym.core.files.access import reading
 from ris_gym.core.files.toml import read_toml
 from ris_gym.core.records import Count, Frozen, Number, validated
 from ris_gym.estimators import ESTIMATORS
-from ris_gym.families.loading import FAMILIES
+from ris_gym.physics.family import FAMILIES
 
 MAX_POINTS = 100_000
 _MAY_BE_NONE = ("assumed_scenario", "positions", "codebook", "codebook_size", "estimator")
@@ -171,7 +171,7 @@ def read_sweep(path: Path) -> list[Point]:
 
 
 def _rows(sweep: SweepFile) -> Iterator[dict[str, Any]]:
-    fields = {name for family in FAMILIES.values() for name in family.model_fields}
+    fields = {name for family in FAMILIES.values() for name in family.scenario.model_fields}
     for grid in sweep.grid:
         for name, axis in grid.items():
             one_of("grid key", name, [*Choices.model_fields, *sorted(fields)])

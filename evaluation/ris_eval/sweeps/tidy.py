@@ -11,7 +11,7 @@ from ris_eval.result import Failure, Result
 from ris_eval.sheets import figures_of
 from ris_eval.sweeps.plan import Point
 from ris_eval.text import plain_cell
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
 _ATTRIBUTES = (

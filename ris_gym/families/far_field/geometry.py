@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ris_gym.core.arrays import Array, constant, phasor
-from ris_gym.families.far_field.scenario import BaseStation, PathLoss, Surface
+from ris_gym.families.antenna_arrays import BaseStation, Surface
+from ris_gym.families.far_field.scenario import PathLoss
 
 
 def ray(dx: Any, dy: Any, dz: Any, terms: Any) -> tuple[Any, Any, Any]:

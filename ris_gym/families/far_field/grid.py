@@ -6,9 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from ris_gym.core.errors import UnsupportedTask
+from ris_gym.families.far_field.channel import FarFieldModel
 from ris_gym.families.far_field.grid_kernel import Grid, tabulate
-from ris_gym.families.registry import far_field_model
-from ris_gym.physics.scenario import Scenario
 
 PHASE_PER_CELL = 1.5
 """The most, in radians, that any element's phase may turn across a first-level cell."""
@@ -17,17 +16,20 @@ _TABLE_CELLS = 2**16
 
 
 @lru_cache(maxsize=8)
-def grid_for(scenario: Scenario, fixed: tuple[int, int] | None = None) -> Grid:
+def grid_for(model: FarFieldModel, fixed: tuple[int, int] | None = None) -> Grid:
     """A first level fine enough that no beam of this scenario can fall between its cells.
 
     `fixed` gives the cells along x and y instead.
     """
-    arrays, area = far_field_model(scenario, "The posterior").arrays, scenario.area
+    arrays, area = model.arrays, model.scenario.area
     points, step_m, counts = area.lattice(96, 96), 1e-3, []
     for shift, side_m in zip(step_m * np.eye(2), area.size, strict=True):
         turn = 0.0
         for array in arrays:
-            here, there = array.rays(points, area.z), array.rays(points + shift, area.z)
+            here, there = (
+                array.rays(points, area.height_m),
+                array.rays(points + shift, area.height_m),
+            )
             change = 2 * np.abs(np.log(there[0] / here[0]))
             change += (array.columns - 1) * np.abs(there[1] - here[1])
             change += (array.rows - 1) * np.abs(there[2] - here[2])
@@ -43,7 +45,7 @@ def grid_for(scenario: Scenario, fixed: tuple[int, int] | None = None) -> Grid:
     sizes = [array.rows * array.columns for array in arrays]
     starts = np.cumsum([0, *sizes[:-1]])
     grid = Grid(
-        area=np.array([*area.low, *area.size / counts, area.z]),
+        area=np.array([*area.low, *area.size / counts, area.height_m]),
         columns=counts[0],
         rows=counts[1],
         arrays=np.array([array.terms for array in arrays]),

@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 
 from ris_gym.core.compiling import kernel
 from ris_gym.families.far_field.geometry import ray
-from ris_gym.families.far_field.moments import RELATIVE_FLOOR
+from ris_gym.physics.receiver import RELATIVE_FLOOR
 
 QUADS = 16
 LANES = 4 * QUADS
@@ -59,7 +59,7 @@ class Grid(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """What is known of a batch of episodes, in the terms of `PilotMoments`.
+    """What is known of a batch of episodes, in the terms of `FarFieldLaw`.
 
     GENERAL is the Gaussian of the pilots, and POWER that of their moduli. DIAGONAL is GENERAL
     for one antenna and one surface, in the basis where the surface's scatter is diagonal:

@@ -6,14 +6,12 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ris_gym.core.records import Count, Frozen, Number
-from ris_gym.physics.area import Point
+from ris_gym.core.records import Frozen, Number
+from ris_gym.families.antenna_arrays import BaseStation, Surface, landmarks_of
 from ris_gym.physics.scenario import Scenario
 
 CLEARANCE_M = 1.0
 """The path-loss laws are referred to 1 m, and do not hold nearer than that."""
-
-Spacing = Annotated[Number, Field(gt=0, le=10)]
 
 
 class PathLoss(Frozen):
@@ -24,36 +22,14 @@ class PathLoss(Frozen):
     """Ten times the path-loss exponent."""
 
 
-class BaseStation(Frozen):
-    """A horizontal line of antennas."""
-
-    position: Point = (0.0, 0.0, 0.0)
-    """x, y and z, in metres."""
-    antennas: Annotated[Count, Field(le=1024)] = 1
-    spacing_wavelengths: Spacing = 0.5
-    axis_deg: Number = 0.0
-    """The direction of the line of antennas, from +x towards +y."""
-
-
-class Surface(Frozen):
-    """A RIS. Element n sits in column `n mod columns` and row `n div columns`."""
-
-    position: Point
-    """x, y and z, in metres."""
-    columns: Count = 8
-    rows: Count = 8
-    spacing_wavelengths: Spacing = 0.5
-    axis_deg: Number = 90.0
-    """The direction in which the columns advance, from +x towards +y."""
-    tilt_deg: Number = 0.0
-    """At 0 the rows stack upwards. At 90 they lie flat, towards axis_deg − 90."""
-
-
 class FarFieldScenario(Scenario):
     """The setting of Zhang and Yu (arXiv:2503.19046)."""
 
-    default_codebook: ClassVar[str] = "beams"
-    default_estimator: ClassVar[str] = "posterior"
+    unphysical: ClassVar[str] = (
+        "The family far-field is the model of Zhang and Yu. It has no carrier, and its surfaces "
+        "send a wave back where it came from in place of mirroring it, so it is metres wrong on a "
+        "real site. Describe yours as a geometric scenario: ris-gym scenario street > site.toml"
+    )
 
     family: Literal["far-field"] = "far-field"
     bs: BaseStation = Field(default_factory=BaseStation)
@@ -78,11 +54,11 @@ class FarFieldScenario(Scenario):
         return self.surfaces[0].rows, self.surfaces[0].columns
 
     def landmarks(self) -> dict[str, np.ndarray]:
-        surfaces = [each.position[:2] for each in self.surfaces]
-        return {"BS": np.array([self.bs.position[:2]]), "RIS": np.array(surfaces)}
+        return landmarks_of(self.bs, self.surfaces)
 
     @model_validator(mode="after")
     def _is_a_site(self) -> Self:
+        self.area.require_flat_rectangle()
         if self.area.distance_m(self.bs.position) < CLEARANCE_M:
             raise ValueError(f"area comes within {CLEARANCE_M:g} m of bs")
         for index, surface in enumerate(self.surfaces):

@@ -1,16 +1,18 @@
 """Channels that are looked up in a recording."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from ris_gym.core.arrays import phasor
-from ris_gym.core.errors import InputError, UnsupportedTask
+from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import reading
 from ris_gym.families.recorded.file import read_recording
 from ris_gym.families.recorded.scenario import RecordedScenario
-from ris_gym.inference.neighbours import find_neighbours, fingerprints
-from ris_gym.physics.channel import SPLITS, ChannelModel
+from ris_gym.inference.neighbours import Neighbours, find_neighbours
+from ris_gym.physics.channel import SPLITS, Channel, ChannelModel, Episodes, focused
+from ris_gym.physics.draws import EpisodeDraws
 
 _SAME_PLACE_M = 1e-6
 
@@ -19,7 +21,6 @@ class RecordedModel(ChannelModel):
     """Episodes draw records of their split with replacement. All else uses the train split."""
 
     scenario: RecordedScenario
-    precision = np.complex128
 
     def __init__(self, scenario: RecordedScenario) -> None:
         from scipy.spatial import KDTree
@@ -28,25 +29,60 @@ class RecordedModel(ChannelModel):
             recording = read_recording(file, scenario.layout)
             if (recording.digest, recording.cascade.shape[1:]) != (scenario.digest, scenario.shape):
                 raise InputError("Its channels have changed since this scenario was loaded.")
-        self.scenario, self._positions = scenario, recording.positions
+        super().__init__(scenario)
+        self._positions = recording.positions
         cascade = recording.cascade.reshape(len(self._positions), scenario.antennas, -1)
-        self._channels = fingerprints(recording.direct * scenario.direct_link, cascade)
+        self._channels = self.fingerprints(
+            Channel(recording.direct * scenario.direct_link, cascade, None)
+        )
         self._channels *= scenario.gain
         self._rows = {name: np.flatnonzero(recording.split == i) for i, name in enumerate(SPLITS)}
         self._trees = {name: KDTree(self._positions[rows]) for name, rows in self._rows.items()}
 
-        training = self._channels[self._rows["train"]]
+        self.training_channels = training = self._channels[self._rows["train"]]
+        """(records, M, 1 + K·N), with the direct path first."""
         self.pilot_scale = math.sqrt(1 + np.vdot(training, training).real / len(training))
-        self.fading_size = 0
-        if scenario.augment:
-            self._neighbours = find_neighbours(self.survey_positions(), training)
-            self.fading_size = 1 + len(self._neighbours.first)
-            differences = self._neighbours.differences(np.moveaxis(training, 0, -1))
-            self._scatter = differences / math.sqrt(self.fading_size)
 
-    def users(
-        self, uniform: np.ndarray, split: str, pinned: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        """Pairs of training records that lie next to each other."""
+        return find_neighbours(self.survey_positions(), self.training_channels)
+
+    def positions(self, draws: EpisodeDraws) -> np.ndarray:
+        return self._positions[self._records(draws, None)]
+
+    def draw(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> Episodes:
+        records = self._records(draws, pinned)
+        channels = self._channels[records]
+        if self.scenario.augment and draws.split == "train":
+            fading = draws.complex_normal("fading", 1 + self._scatter.shape[-1]).astype(complex)
+            channels += np.tensordot(fading[:, 1:], self._scatter, (1, 2))
+            if not self.neighbours.coherent:
+                channels *= phasor(np.angle(fading[:, :1, None]))
+        channel = self._impaired(channels[..., 0], channels[..., 1:], draws)
+        return Episodes(self._positions[records], channel)
+
+    def survey_positions(self) -> np.ndarray:
+        return self._positions[self._rows["train"]]
+
+    def nearest_record(self, positions: np.ndarray, count: int = 1) -> np.ndarray:
+        """The training record (...) nearest to each of `positions`, or several (..., count)."""
+        return self._trees["train"].query(positions, count)[1]
+
+    def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Lines up the strongest mode of the nearest training record."""
+        cascade = self.training_channels[self.nearest_record(targets)][..., 1:]
+        return focused(cascade, self.scenario.surface_count)
+
+    @cached_property
+    def _scatter(self) -> np.ndarray:
+        """What each of an augmented episode's Gaussian numbers adds, (M, 1 + K·N, pairs)."""
+        differences = self.neighbours.differences(np.moveaxis(self.training_channels, 0, -1))
+        return differences / math.sqrt(1 + differences.shape[-1])
+
+    def _records(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> np.ndarray:
+        """The row of the file that each episode plays."""
+        split, uniform = draws.split, draws.uniform("position", 2)
         rows = self._rows[split]
         if len(rows) == 0:
             raise InputError(f"{self.scenario.file}: its `split` puts no position in {split!r}.")
@@ -62,29 +98,4 @@ class RecordedModel(ChannelModel):
             picks = np.array(
                 [at[int(u * len(at))] for at, u in zip(found, uniform[:, 0], strict=True)]
             )
-        return self._positions[rows[picks]], rows[picks]
-
-    def paths(self, users: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        channels = self._channels[users]
-        if self.scenario.augment and np.isin(users, self._rows["train"]).all():
-            channels += np.tensordot(fading[:, 1:], self._scatter, (1, 2))
-            if not self._neighbours.coherent:
-                channels *= phasor(np.angle(fading[:, :1, None]))
-        return channels[..., 0], channels[..., 1:]
-
-    def survey_positions(self) -> np.ndarray:
-        return self._positions[self._rows["train"]]
-
-    def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Lines up the strongest mode of the nearest training record."""
-        nearest = self._rows["train"][self._trees["train"].query(targets)[1]]
-        cascade = self._channels[nearest][..., 1:]
-        strongest = np.linalg.eigh(cascade @ cascade.conj().mT)[1][..., -1]
-        bs = phasor(np.asarray(np.angle(strongest[..., :1]) - np.angle(strongest)))
-        ris = phasor(-np.angle(np.matvec(cascade.mT, bs)))
-        return ris.reshape(*targets.shape[:-1], self.scenario.surface_count, -1), bs
-
-    def fisher_information(
-        self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray
-    ) -> np.ndarray:
-        raise UnsupportedTask("Recorded channels have no position error bound: they have no slope.")
+        return rows[picks]

@@ -20,10 +20,11 @@ class RecordedScenario(Scenario):
     """Measured or ray-traced channels. The scenario names the file, and holds none of its data."""
 
     default_codebook: ClassVar[str] = "random"
-    default_estimator: ClassVar[str] = "knn"
     labels: ClassVar[set[str]] = Scenario.labels | {"file", "layout", "augment"}
 
     family: Literal["recorded"] = "recorded"
+    default_estimator: str = "knn"
+    """The estimator that is used unless another is asked for."""
     file: str
     digest: str
     """The SHA-256 of the channels, which ties checkpoints and results to them."""
@@ -54,6 +55,7 @@ class RecordedScenario(Scenario):
 
     @model_validator(mode="after")
     def _fits_a_recording(self) -> Self:
+        self.area.require_flat_rectangle()
         if self.shape[2] % self.surface_rows:
             raise ValueError(f"surface_rows must divide the {self.shape[2]} elements")
         if not math.isinf(self.rician_factor):

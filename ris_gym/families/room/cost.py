@@ -27,7 +27,7 @@ class PhaseCost(Cost):
     @staticmethod
     def check(scenario: Scenario) -> None:
         searchable_model(scenario, _NAME)
-        if scenario.measurement == "power":
+        if not scenario.receiver.is_complex:
             raise UnsupportedTask(
                 f'{_NAME} needs complex pilots, but measurement is "power". Use the estimator "ml".'
             )

@@ -40,7 +40,7 @@ def _cos_sin(turns: float) -> tuple[float, float]:
 def fill_tile_channels(
     positions: np.ndarray, terms: np.ndarray, columns: tuple[int, ...], out: np.ndarray
 ) -> None:
-    """`RoomModel.line_of_sight` of `positions` (n, 2), into `out` (n, 2, tiles)."""
+    """`RoomModel.tile_gains` of `positions` (n, 2), into `out` (n, 2, tiles)."""
     for row in range(positions.shape[0]):
         x, y = positions[row, 0], positions[row, 1]
         for tile in range(terms.shape[1]):

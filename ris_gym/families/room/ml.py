@@ -33,13 +33,13 @@ class MaximumLikelihood(PointEstimator):
 
     def fewest_probes(self, scenario: Scenario) -> int:
         # Two complex pilots, or four powers, are met exactly by many positions and gains.
-        return 5 if scenario.measurement == "power" else 3
+        return 3 if scenario.receiver.is_complex else 5
 
     def search_episodes(
         self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
     ) -> np.ndarray:
         parts = np.array_split(episodes, -(-len(episodes) // _CHUNK_EPISODES))
-        return np.concatenate([_search(measurements[part]) for part in parts])
+        return np.concatenate([best_positions(measurements[part]) for part in parts])
 
 
 @lru_cache(maxsize=2)
@@ -47,11 +47,12 @@ def _scanner(scenario: Scenario) -> Scanner:
     return Scanner(searchable_model(scenario, "ml"))
 
 
-def _search(measurements: Measurements) -> np.ndarray:
+def best_positions(measurements: Measurements) -> np.ndarray:
+    """The search itself, (batch, 2)."""
     model = searchable_model(measurements.scenario, "ml")
     scenario, scanner = model.scenario, _scanner(model.scenario)
     probes, pilots = probes_of(model, measurements), measurements.pilots.astype(complex)
-    if powers := scenario.measurement == "power":
+    if powers := not scenario.receiver.is_complex:
         pilots = np.sqrt(pilots)
     positions, misfits = np.zeros((len(pilots), 2)), np.full(len(pilots), np.inf)
     noise_misfit = 2 * pilots.shape[1] + 20

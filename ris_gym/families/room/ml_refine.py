@@ -3,7 +3,7 @@
 import numpy as np
 
 from ris_gym.families.room.scenario import RoomScenario
-from ris_gym.families.room.signals import Probes
+from ris_gym.families.room.signals import ProbeMatrix
 
 _FIRST_ITERATIONS, _ITERATIONS, _LAST_ITERATIONS = 3, 2, 5
 _KEPT_ONE_IN = 4
@@ -13,7 +13,7 @@ _CHUNK_ENTRIES = 2**14
 
 
 def refine(
-    scenario: RoomScenario, probes: list[Probes], pilots: np.ndarray, starts: np.ndarray
+    scenario: RoomScenario, probes: list[ProbeMatrix], pilots: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best position (m, 2) reached from `starts` (m, n, 2), and its misfit (m,).
 
@@ -42,7 +42,7 @@ def refine(
 
 
 def _linearise(
-    scenario: RoomScenario, probes: list[Probes], pilots: np.ndarray, places: np.ndarray
+    scenario: RoomScenario, probes: list[ProbeMatrix], pilots: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The misfits (m, n) at `places` (m, n, 2), and the Gauss–Newton steps from there."""
     nudge_m = 1e-6 * scenario.wavelength_m
@@ -51,10 +51,10 @@ def _linearise(
     chunk = max(1, _CHUNK_ENTRIES // (places.shape[1] * pilots.shape[1]))
     for start in range(0, len(places), chunk):
         part = slice(start, start + chunk)
-        parts = np.array(list(map(Probes.signals, probes[part], stencils[part])))
+        parts = np.array(list(map(ProbeMatrix.signals, probes[part], stencils[part])))
         signals = np.empty((len(parts), places.shape[1], 3, pilots.shape[1]), complex)
         signals.real, signals.imag = parts.transpose(2, 0, 1, 3).reshape(2, *signals.shape)
-        heard = np.abs(signals) if scenario.measurement == "power" else signals
+        heard = signals if scenario.receiver.is_complex else np.abs(signals)
         misfits[part], steps[part] = _gauss_newton(heard, pilots[part, None])
     return misfits, steps * nudge_m
 

@@ -9,7 +9,7 @@ from ris_gym.codebooks.loading import load_codebook
 from ris_gym.codebooks.schedule import FixedSchedule
 from ris_gym.families.room.channel import RoomModel
 from ris_gym.families.room.ml_cells import scan_cells
-from ris_gym.families.room.signals import Probes, split, tile_channels
+from ris_gym.families.room.signals import ProbeMatrix, split, tile_channels
 from ris_gym.physics.hardware import reflection
 
 _STORED_ENTRIES = 2**24
@@ -28,19 +28,19 @@ class Scanner:
         self._schedule = reflection(
             scenario, FixedSchedule(scenario, load_codebook(None, scenario)).ris
         )
-        self._powers = scenario.measurement == "power"
+        self._powers = not scenario.receiver.is_complex
         self._channels: list[np.ndarray] = []
         self._signals: list[np.ndarray] = []
         if len(self.cells) * scenario.elements <= _STORED_ENTRIES:
             self._channels = list(self._channel_blocks())
         if len(self.cells) * scenario.pilots <= _STORED_ENTRIES:
-            self._signals = list(self._signal_blocks(Probes(model, self._schedule)))
+            self._signals = list(self._signal_blocks(ProbeMatrix(model, self._schedule)))
 
-    def is_scheduled(self, probes: Probes) -> bool:
+    def is_scheduled(self, probes: ProbeMatrix) -> bool:
         """Whether these are the default fixed schedule's, whose `exact` scan is the quickest."""
         return np.array_equal(probes.coefficients, self._schedule)
 
-    def exact(self, probes: list[Probes], pilots: np.ndarray, count: int) -> np.ndarray:
+    def exact(self, probes: list[ProbeMatrix], pilots: np.ndarray, count: int) -> np.ndarray:
         """The `count` cells (m, count, 2) with the largest |s(p)ᴴ y|² / ‖s(p)‖².
 
         Where only power is measured, s and y are moduli, less their means.
@@ -50,7 +50,7 @@ class Scanner:
             found.append(self._best(self._signal_blocks(shared), pilots[list(rows)], count))
         return np.concatenate(found)
 
-    def rough(self, probes: list[Probes], pilots: np.ndarray, count: int) -> np.ndarray:
+    def rough(self, probes: list[ProbeMatrix], pilots: np.ndarray, count: int) -> np.ndarray:
         """Likewise by |h(p)ᴴ ĥ|² / ‖h(p)‖², with ĥ the least-norm channel that gives the pilots.
 
         One table serves all probes, which saves a factor of about T.
@@ -69,7 +69,7 @@ class Scanner:
             for start in starts
         )
 
-    def _signal_blocks(self, probes: Probes) -> Iterable[np.ndarray]:
+    def _signal_blocks(self, probes: ProbeMatrix) -> Iterable[np.ndarray]:
         if self._signals and self.is_scheduled(probes):
             return self._signals
         signals = map(probes.apply, self._channel_blocks())

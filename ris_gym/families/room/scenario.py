@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ris_gym.core.records import Count, Frozen, Number
+from ris_gym.families.antenna_arrays import SPEED_OF_LIGHT_M_S
 from ris_gym.physics.area import Metres
 from ris_gym.physics.scenario import MAX_ELEMENTS, Scenario
 
-SPEED_OF_LIGHT_M_S = 299_792_458.0
 CLEARANCE_WAVELENGTHS = 2.0
 """A tile is modelled as a point, which does not hold nearer than this."""
 
@@ -48,7 +48,6 @@ class RoomScenario(Scenario):
     """
 
     default_codebook: ClassVar[str] = "random"
-    default_estimator: ClassVar[str] = "ml"
 
     family: Literal["room"] = "room"
     direct_link: bool = False
@@ -57,6 +56,8 @@ class RoomScenario(Scenario):
     """Always true in a room."""
     error_scale_m: Annotated[Number, Field(gt=0)] = 0.01
     """The error below which the reward flattens."""
+    default_estimator: str = "ml"
+    """The estimator that is used unless another is asked for."""
     frequency_hz: Annotated[Number, Field(ge=1e8, le=1e12)]
     bs_position: tuple[Metres, Metres]
     """x and y, in metres, at the area's height."""
@@ -93,6 +94,7 @@ class RoomScenario(Scenario):
 
     @model_validator(mode="after")
     def _is_a_room(self) -> Self:
+        self.area.require_flat_rectangle()
         if self.direct_link:
             raise ValueError("direct_link must be false, because a room's direct link is blocked")
         if not self.random_phase:

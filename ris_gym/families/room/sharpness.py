@@ -22,7 +22,7 @@ def sharpness(model: RoomModel) -> np.ndarray:
     samples = (area.lattice(_SAMPLES, _SAMPLES) - area.centre) / PATCHES
     stencils, patches = samples[:, None] + step_m * np.eye(3, 2, -1), []
     for centre in area.lattice(PATCHES, PATCHES):
-        channels = model.line_of_sight(centre + stencils)
+        channels = model.tile_gains(centre + stencils)
         channels /= np.linalg.norm(channels, axis=-1, keepdims=True) + 1e-300
         here = channels[:, :1]
         slopes = (channels[:, 1:] - here) / step_m

@@ -6,9 +6,9 @@ Complex rows are *split* here: (..., 2, size), with the real parts first.
 import numpy as np
 
 from ris_gym.core.errors import UnsupportedTask
-from ris_gym.families.registry import room_model
 from ris_gym.families.room.channel import RoomModel
 from ris_gym.families.room.kernel import fill_tile_channels
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
@@ -19,7 +19,10 @@ _CACHED_ENTRIES = 2**15
 
 def searchable_model(scenario: Scenario, needed_by: str) -> RoomModel:
     """The room's model, if its pilots say where the user is."""
-    model = room_model(scenario, needed_by)
+    if not isinstance(model := channel_model(scenario), RoomModel):
+        raise UnsupportedTask(
+            f"{needed_by} needs a room scenario, and {scenario.name!r} is not one."
+        )
     if scenario.rician_factor == 0 or scenario.failed_fraction == 1:
         raise UnsupportedTask(
             f"{needed_by} needs a line of sight over some tiles, and with rician_factor=0 or "
@@ -34,13 +37,13 @@ def split(values: np.ndarray) -> np.ndarray:
 
 
 def tile_channels(model: RoomModel, positions: np.ndarray) -> np.ndarray:
-    """`model.line_of_sight` of float64 `positions` (n, 2), split, and many times faster."""
+    """`model.tile_gains` of float64 `positions` (n, 2), split, and many times faster."""
     channels = np.empty((len(positions), 2, model.terms.shape[1]))
     fill_tile_channels(np.ascontiguousarray(positions), model.terms, model.columns, channels)
     return channels
 
 
-class Probes:
+class ProbeMatrix:
     """One episode's probes, as a real matrix from split tile channels to split pilots."""
 
     def __init__(self, model: RoomModel, coefficients: np.ndarray) -> None:
@@ -66,11 +69,11 @@ class Probes:
         return np.concatenate([self.signals(positions[at : at + self.piece]) for at in starts])
 
 
-def probes_of(model: RoomModel, measurements: Measurements) -> list[Probes]:
+def probes_of(model: RoomModel, measurements: Measurements) -> list[ProbeMatrix]:
     """Each episode's probes. Neighbours that played the same ones share the object."""
-    probes: list[Probes] = []
+    probes: list[ProbeMatrix] = []
     for ris, bs in zip(measurements.ris, measurements.bs, strict=True):
         coefficients = reflection(model.scenario, ris[:, 0].astype(complex, copy=False)) * bs
         same = probes and np.array_equal(coefficients, probes[-1].coefficients)
-        probes.append(probes[-1] if same else Probes(model, coefficients))
+        probes.append(probes[-1] if same else ProbeMatrix(model, coefficients))
     return probes

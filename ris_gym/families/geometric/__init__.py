@@ -1,0 +1,1 @@
+"""Real sites: spherical waves, several tones, a clock bias, scatterers and three dimensions."""

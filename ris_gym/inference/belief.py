@@ -1,0 +1,174 @@
+"""The belief: where the user may be, given the pilots so far.
+
+The estimator, the belief observation, the planners, the diagnosis and rendering all use it:
+
+    belief = belief_of(scenario)
+    belief.update(measurements)          # again after each pilot
+    belief.sample(128, shifts)           # quick and rough, for choosing the next probe
+    belief.posterior().mean              # exact, for the estimate
+
+`Belief` needs only the law of the pilots. A family may subclass it to be faster.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ris_gym.core.arrays import chunks
+from ris_gym.core.errors import InputError
+from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.inference.cells import Cells, cells_of
+from ris_gym.inference.peaks import Peaks, distinct_starts, find_peaks
+from ris_gym.inference.point import Estimator
+from ris_gym.inference.posterior import Posterior, spread_evenly
+from ris_gym.inference.sampling import CellMixture, sampled_posterior
+from ris_gym.inference.scan import GaussianScan, PlainScan, Scan
+from ris_gym.physics.family import family_of, pilot_law
+from ris_gym.physics.law import GaussianLaw, Likelihood, PilotLaw
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
+
+FALSE_ALARMS = 1e-4
+"""How often pilots that are exactly as the law has them would be said to fit badly."""
+STARTS, THOROUGH_STARTS = 12, 192
+"""How many cells are climbed from at first, and again if no peak explains the pilots."""
+_SCAN_ENTRIES, _MOST_SCAN_EPISODES = 2**21, 32
+_KEPT_ENTRIES = 2**25
+"""Scans are kept from pilot to pilot while episodes × cells is below this, which is 400 MB."""
+
+
+class Belief:
+    """The beliefs of a batch of episodes, under a prior that is uniform over the area."""
+
+    heard: Measurements
+    fixed_grid: tuple[int, int] | None = None
+    """Cells along x and y, for an accelerator that is to use them in place of its own."""
+
+    def __init__(self, law: PilotLaw) -> None:
+        self.law = law
+        self._scans: dict[int, Scan] = {}
+
+    @property
+    def cells(self) -> Cells:
+        return cells_of(self.law)
+
+    @property
+    def best_batch_size(self) -> int | None:
+        """With more episodes than this, each pilot makes the belief go over all of them again."""
+        return max(1, _KEPT_ENTRIES // len(self.cells))
+
+    @property
+    def work(self) -> float:
+        """Roughly how many multiplications `variances` takes for one finished episode."""
+        scenario = self.law.scenario
+        return len(self.cells) * scenario.pilots * 16
+
+    def update(self, heard: Measurements) -> "Belief":
+        """Take in `heard`, which has the pilots of the last update and then any new ones."""
+        if len(heard) == 0:
+            raise InputError("Expected the measurements of at least one episode.")
+        self.heard = heard
+        return self
+
+    def sample(self, count: int, shifts: np.ndarray) -> np.ndarray:
+        """`count` positions (batch, count, D) from a rough posterior, no sharper than a cell.
+
+        `shifts` (batch, 1 + D) is uniform in [0, 1), and is all the randomness that is used.
+        """
+        parts = [
+            CellMixture(self.cells, log_weights).draw(*spread_evenly(count, shifts[rows]))
+            for rows, log_weights in self._scanned()
+        ]
+        return np.concatenate(parts)
+
+    def variances(self) -> np.ndarray:
+        """The mean squared distance (batch,) of the rough posterior from its mean."""
+        shifts = np.full((len(self.heard), 1 + self.law.scenario.area.dimensions), 0.5)
+        return self.sample(256, shifts).var(axis=1).sum(axis=1)
+
+    def posterior(self) -> Posterior:
+        """Every episode's posterior."""
+        return Posterior.joined(self.posteriors())
+
+    def posteriors(self, fine: bool = True) -> Iterator[Posterior]:
+        """The same, a few episodes at a time, which bounds the memory.
+
+        Unless `fine`, an accelerator may resolve them only as well as their means need.
+        """
+        for rows, log_weights in self._scanned():
+            heard = self.heard[rows]
+            likelihood = self.law.likelihood(heard)
+            peaks = self._peaks(heard, likelihood, log_weights)
+            broad = CellMixture(self.cells, log_weights)
+            yield sampled_posterior(likelihood, broad, peaks, self.law.scenario.area)
+
+    def sample_exactly(self, count: int, shifts: np.ndarray) -> np.ndarray:
+        """Like `sample`, from the exact posterior."""
+        parts, done = [], 0
+        for posterior in self.posteriors(fine=False):
+            parts.append(posterior.sample(count, shifts[done : done + len(posterior.counts)]))
+            done += len(posterior.counts)
+        return np.concatenate(parts)
+
+    def new_scan(self) -> Scan:
+        """The scan for some of the episodes. A family may have a faster one."""
+        if isinstance(self.law, GaussianLaw):
+            return GaussianScan(self.law, self.cells)
+        return PlainScan(self.law, self.cells)
+
+    def thorough_starts(self, heard: Measurements, log_weights: np.ndarray) -> np.ndarray:
+        """Where to climb from (m, n, D) in episodes whose first search found no good peak."""
+        return distinct_starts(self.cells, log_weights, THOROUGH_STARTS)
+
+    def _scanned(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Some of the episodes, and their rough log posteriors over the cells."""
+        keep = len(self.heard) * len(self.cells) <= _KEPT_ENTRIES
+        for rows in chunks(len(self.heard), len(self.cells), _SCAN_ENTRIES, _MOST_SCAN_EPISODES):
+            scan = self._scans.get(rows.start) or self.new_scan()
+            if keep:
+                self._scans[rows.start] = scan
+            yield rows, scan.log_weights(self.heard[rows])
+
+    def _peaks(self, heard: Measurements, likelihood: Likelihood, log_weights: np.ndarray) -> Peaks:
+        cells, area = self.cells, self.law.scenario.area
+        starts = distinct_starts(cells, log_weights, STARTS)
+        peaks = find_peaks(likelihood, np.arange(len(heard)), starts, cells, area)
+        lost = np.flatnonzero(peaks.misfits.min(axis=1) > misfit_limit(self.law, heard))
+        if len(lost):
+            starts = self.thorough_starts(heard[lost], log_weights[lost])
+            starts = np.concatenate([peaks.positions[lost], starts], axis=1)
+            found = find_peaks(likelihood, lost, starts, cells, area)
+            for whole, part in zip(peaks, found, strict=True):
+                whole[lost] = part
+        return peaks
+
+
+def belief_of(scenario: Scenario, calibrated: bool = True) -> Belief:
+    """A new belief. Unless `calibrated`, it assumes no phase reference and no exact level."""
+    return (family_of(scenario).part("belief") or Belief)(pilot_law(scenario, calibrated))
+
+
+def posterior(measurements: Measurements) -> Posterior:
+    """The posterior of each episode's position, given its pilots."""
+    measurements.check_values()
+    return belief_of(measurements.scenario).update(measurements).posterior()
+
+
+def posterior_mean(measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
+    """The `"posterior"` estimator."""
+    belief = belief_of(measurements.scenario).update(measurements)
+    return np.concatenate([part.mean for part in belief.posteriors(fine=False)])
+
+
+def prepare(scenario: Scenario) -> Estimator:
+    """Build the scenario's tables and load any compiled code, by one run on no pilots."""
+    posterior_mean(Measurements.before_any_pilot(scenario, 1))
+    return posterior_mean
+
+
+def misfit_limit(law: PilotLaw, heard: Measurements) -> float:
+    """The largest misfit that chance can explain."""
+    from scipy.special import gammainccinv
+
+    freedom = law.receiver.freedom(heard.pilots[0].size)
+    return law.misfit_slack * gammainccinv(freedom, FALSE_ALARMS) if freedom else np.inf

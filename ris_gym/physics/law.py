@@ -1,0 +1,269 @@
+"""The law of the pilots: how they are distributed, given the probes and the user's position.
+
+This is all that inference knows of a family. The belief asks for the `likelihood`, the bound for
+the `information`, and the planners for a `forecast` of the next pilot:
+
+    law = pilot_law(scenario)
+    fit = law.likelihood(measurements)(positions)    # (batch, S) for positions (batch, S, D)
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from ris_gym.core.arrays import Array, chunks, joined, map_arrays, power_of
+from ris_gym.physics.channel import ChannelModel
+from ris_gym.physics.hardware import reflection
+from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.receiver import Fit, Receiver, central_stencil, with_noise
+
+STEP_M = 1e-5
+"""The step of finite differences: far below any wavelength, and far above float64's rounding."""
+
+
+class Likelihood(ABC):
+    """How well positions explain the pilots of a batch of episodes."""
+
+    entries: int
+    """About how many numbers one position takes to work out."""
+
+    def __call__(self, positions: np.ndarray, episodes: np.ndarray | None = None) -> Fit:
+        """The fit (m, S) of `positions` (m, S, D), in these `episodes` (m,) or else in all."""
+        episodes = np.arange(len(positions)) if episodes is None else episodes
+        count, samples, _ = positions.shape
+        log_density, misfit = np.empty((2, count, samples))
+        for rows in chunks(count, samples * self.entries, 2**17):
+            for columns in chunks(samples, self.entries, 2**17):
+                fit = self.fit(positions[rows, columns], episodes[rows])
+                log_density[rows, columns], misfit[rows, columns] = fit
+        return Fit(log_density, misfit)
+
+    @abstractmethod
+    def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
+        """The same, for as many positions as fit the processor's cache."""
+
+
+class Forecast(Protocol):
+    """The next pilot, for users at S positions of each episode. It is a named tuple of arrays."""
+
+    def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
+        """The mean (batch, C, R, S) and the variance beyond the noise's (batch, C, S or 1).
+
+        `slots` has the coefficients (batch or 1, C or 1, size) of C candidate probes, on NumPy or
+        torch. A pilot has R components, which is 1 unless it has several tones.
+        """
+
+
+class PilotLaw(ABC):
+    """The law of one scenario's pilots, as `receiver` reports them."""
+
+    is_smooth: ClassVar[bool] = True
+    """False if the channel is known only at some positions, so that it has no true slope."""
+    misfit_slack: float = 1.25
+    """How much heavier than a Gaussian's the tails of the residual may be when all is well."""
+
+    def __init__(self, model: Any, receiver: Receiver) -> None:
+        self.model: Any = model
+        self.scenario, self.receiver = model.scenario, receiver
+
+    @abstractmethod
+    def likelihood(self, heard: Measurements) -> Likelihood:
+        """The likelihood of these pilots, as a function of the position."""
+
+    @abstractmethod
+    def information(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The Fisher matrices (n, D, D) at `positions` (n, D), with other unknowns eliminated.
+
+        The probes are `ris` (n or 1, T, K, N) and `bs` (n or 1, T, M).
+        """
+
+    @abstractmethod
+    def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
+        """The next pilot, given the pilots so far and each of `positions` (batch, S, D).
+
+        With `slopes`, the axis S holds the values and then their slopes along each axis of space.
+        """
+
+    @abstractmethod
+    def signatures(self, positions: np.ndarray) -> list[np.ndarray]:
+        """Vectors (..., size) that tell `positions` (..., D) apart, each with its own phase.
+
+        How fast they change sets how finely the area must be searched.
+        """
+
+    @abstractmethod
+    def beam_power(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The power (T, n) over σ² that the surfaces send to `positions` (n, D), without fading.
+
+        `ris` (T, K, N) is what they reflect, and `bs` is (T, M).
+        """
+
+
+class GaussianLaw(PilotLaw):
+    """Narrowband pilots that are jointly Gaussian. Write `weights` and `response`.
+
+    A pilot is the product of X *weights*, which depend on the probe alone, with X *channel
+    coefficients*, which depend on the position and the fading. The fading is the same in all of an
+    episode's pilots, so they are correlated.
+    """
+
+    @abstractmethod
+    def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
+        """The weights (..., X), on NumPy or torch, from what each surface reflects and the BS's.
+
+        The first M weights belong to the direct path.
+        """
+
+    @abstractmethod
+    def response(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The coefficients' means (..., X), and their variances unless they are all zero."""
+
+    def probe_weights(self, ris: np.ndarray, bs: np.ndarray) -> np.ndarray:
+        """`weights` (..., T, X), when the hardware is asked for `ris` (..., T, K, N) and `bs`."""
+        reflected = reflection(self.scenario, ris.astype(complex, copy=False))
+        return self.weights(list(np.moveaxis(reflected, -2, 0)), bs.astype(complex, copy=False))
+
+    def prepare(self, ris: np.ndarray, bs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """What `moments` needs of the probes (batch, T, …), as arrays with the batch first."""
+        return (self.probe_weights(ris, bs),)
+
+    def moments(
+        self, probes: Sequence[np.ndarray], positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The mean (batch, S, T) and scatter (batch, S, T, T) at `positions` (batch, S, D)."""
+        (weights,), (mean, variance) = probes, self.response(positions)
+        if variance is None:
+            return mean @ weights.mT, None
+        scaled = weights[:, None] * variance[..., None, :]
+        scatter = (
+            scaled.reshape(len(scaled), math.prod(scaled.shape[1:3]), mean.shape[-1])
+            @ weights.conj().mT
+        )
+        return mean @ weights.mT, scatter.reshape(*scaled.shape[:-1], weights.shape[1])
+
+    def likelihood(self, heard: Measurements) -> Likelihood:
+        return _GaussianLikelihood(self, heard)
+
+    def information(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        means, scatters = self.moments(self.prepare(ris, bs), central_stencil(positions, STEP_M))
+        return self.receiver.information(means, scatters, STEP_M)
+
+    def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
+        """Conditions the coefficients on the pilots, with one covariance for all the positions."""
+        places = forward_stencil(positions) if slopes else positions
+        weights, (channel, variance) = (
+            self.probe_weights(heard.ris, heard.bs),
+            self.response(places),
+        )
+        variance = np.zeros(channel.shape[::2]) if variance is None else variance.mean(axis=1)
+        shared = weights.conj() * variance[:, None]  # Cov(coefficients, pilots), transposed
+        whiten = np.linalg.inv(np.linalg.cholesky(with_noise(weights @ shared.mT)))
+        inverse, mean = whiten.conj().mT @ whiten, channel @ weights.mT
+        surprise = self.receiver.completed(heard.pilots, mean, inverse[:, None]) - mean
+        channel = (channel + surprise @ inverse.mT @ shared).mT[:, :, None]
+        known = shared.mT @ whiten.conj().mT
+        forecast = LinearForecast(self, channel, variance[..., None], known)
+        return narrowed(forecast.differenced(positions) if slopes else forecast, self.model)
+
+    def signatures(self, positions: np.ndarray) -> list[np.ndarray]:
+        """The direct and the reflected coefficients count equally, however weak either is."""
+        parts = np.split(self.response(positions)[0], [self.scenario.antennas], axis=-1)
+        units = [part / (np.linalg.norm(part, axis=-1, keepdims=True) + 1e-300) for part in parts]
+        return [np.concatenate(units, axis=-1)]
+
+    def beam_power(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        weights, direct = self.weights(list(ris.swapaxes(0, 1)), bs), self.scenario.antennas
+        return power_of(weights[:, direct:] @ self.response(positions)[0][:, direct:].T)
+
+
+class RicianLaw(GaussianLaw):
+    """The law of a `RicianModel`. Failed elements enter through their mean and variance."""
+
+    def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
+        return cascade_weights(surfaces, bs)
+
+    def line_of_sight(self, positions: np.ndarray) -> np.ndarray:
+        """The model's, as `coefficients`."""
+        direct, cascade = self.model.line_of_sight(positions)
+        return coefficients(direct * self.scenario.direct_link, cascade)
+
+    def response(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        scenario, sight = self.scenario, self.line_of_sight(positions)
+        if not (scenario.scattered_share or scenario.failed_fraction):
+            return sight, None
+        working = np.full(sight.shape[-1], 1 - scenario.failed_fraction)
+        working[: scenario.antennas] = 1
+        steady = working * scenario.line_of_sight_share**0.5
+        return steady * sight, (working - steady**2) * power_of(sight)
+
+
+class LinearForecast(NamedTuple):
+    """A forecast whose mean is the law's weights times the expected channel coefficients."""
+
+    law: Any
+    channel: Array
+    """The coefficients' means given the pilots so far, (batch, X, R, S)."""
+    variance: Array
+    """Their variances before any pilot, (batch, X, 1)."""
+    known: Array
+    """The part of their covariance that the pilots explain is `known` `known`ᴴ, (batch, X, t)."""
+
+    def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
+        scenario, (count, size, components, samples) = self.law.scenario, self.channel.shape
+        surfaces, bs = scenario.probe_layout.arrays(slots)
+        weights = self.law.weights([reflection(scenario, each) for each in surfaces], bs)
+        mean = weights @ self.channel.reshape(count, size, components * samples)
+        explained = power_of(weights @ self.known).sum(-1)[..., None]
+        scatter = power_of(weights) @ self.variance - explained
+        return mean.reshape(*mean.shape[:2], components, samples), scatter
+
+    def differenced(self, positions: np.ndarray) -> "LinearForecast":
+        """With slopes in place of the values at the `forward_stencil` of `positions`."""
+        take_slopes(self.channel, positions.shape[-1], axis=-1)
+        return self
+
+
+def cascade_weights(surfaces: Sequence[Array], bs: Array) -> Array:
+    """The weights [w, w ⊗ θ] of `coefficients`, (..., M + M·K·N)."""
+    product = bs[..., :, None] * joined(list(surfaces))[..., None, :]
+    return joined([bs, product.reshape(*product.shape[:-2], math.prod(product.shape[-2:]))])
+
+
+def coefficients(direct: np.ndarray, cascade: np.ndarray) -> np.ndarray:
+    """The direct path (..., M) and the cascade (..., M, K·N) in one row, (..., M + M·K·N)."""
+    return np.concatenate([direct, cascade.reshape(*direct.shape[:-1], -1)], axis=-1, dtype=complex)
+
+
+def forward_stencil(positions: np.ndarray) -> np.ndarray:
+    """`positions` (batch, S, D), then copies one step along each axis: (batch, (1 + D)·S, D)."""
+    count, _, dimensions = positions.shape
+    shifts = STEP_M * np.eye(1 + dimensions, dimensions, -1)
+    return (positions[:, None] + shifts[:, None]).reshape(count, -1, dimensions)
+
+
+def take_slopes(values: np.ndarray, dimensions: int, axis: int) -> None:
+    """In place: turn the values at the shifted copies of a `forward_stencil` into slopes."""
+    here, *shifted = np.split(values, 1 + dimensions, axis)
+    for ahead in shifted:
+        ahead -= here
+        ahead /= STEP_M
+
+
+def narrowed(forecast: Any, model: ChannelModel) -> Any:
+    """A forecast with contiguous arrays in the model's precision."""
+    kinds: dict[str, Any] = {"c": model.precision, "f": np.finfo(model.precision).dtype}
+    return map_arrays(lambda part: np.ascontiguousarray(part, kinds[part.dtype.kind]), forecast)
+
+
+class _GaussianLikelihood(Likelihood):
+    def __init__(self, law: GaussianLaw, heard: Measurements) -> None:
+        self._law, self._pilots = law, heard.pilots
+        self._probes = law.prepare(heard.ris, heard.bs)
+        self.entries = self._probes[0].shape[-1] + 2 * heard.pilots.shape[1] ** 2
+
+    def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
+        moments = self._law.moments([part[episodes] for part in self._probes], positions)
+        return self._law.receiver.fit(self._pilots[episodes], *moments)
