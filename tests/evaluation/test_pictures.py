@@ -12,7 +12,7 @@ import ris_gym
 from ris_eval.figures.catalog import FIGURES
 from ris_eval.figures.sources import PACKAGED, by_agent
 from ris_eval.sweeps.plan import read_sweep
-from ris_gym.families.registry import channel_model
+from ris_gym.physics.family import channel_model
 from ris_gym.rendering.maps import posterior_map, radio_map, raster
 
 

@@ -59,7 +59,7 @@ def test_torchs_default_dtype_changes_neither_training_nor_play(tmp_path, agent,
 
 
 def test_a_checkpoint_that_names_a_removed_setting_opens():
-    path = Path(__file__).parent / "stored/v1/vqc.safetensors"
+    path = Path(__file__).parents[1] / "stored/v1/vqc.safetensors"
     stored = read_header(path, "checkpoint")["recipe"]
     del stored["position_moves_codewords"]
     assert load_checkpoint(path)[0].recipe.model_dump() == stored

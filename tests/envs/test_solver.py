@@ -27,7 +27,7 @@ from ris_gym.search import Pso
 
 SOLVER = "ris_gym/NLoSSolver-v0"
 SHORT = replace(ris_eval.TASKS["solver"], evaluations=2400)
-EXAMPLE = Path(__file__).parents[1] / "examples" / "solver_cross_entropy.py"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "solver_cross_entropy.py"
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from ris_gym.physics.family import channel_model
 from ris_gym.physics.stream import EpisodeStream
 
 SAMPLE = EXAMPLES / "site" / "channels.npz"
-FACTORY = Path(__file__).parents[2] / "shared" / "data" / "factory" / "factory.mat"
+FACTORY = Path(__file__).parents[3] / "shared" / "data" / "factory" / "factory.mat"
 
 
 def made_up(count=12, shape=(3,)):
