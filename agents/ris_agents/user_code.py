@@ -22,7 +22,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ris_agents.user_data import EVENTS, OUR_PACKAGES, UserData, is_installed
+from ris_agents.user_data import EVENTS, LISTINGS, OUR_PACKAGES, UserData, is_installed
 
 _running: list["UserCode"] = []
 """The innermost is last: one agent may load another."""
@@ -178,19 +178,14 @@ class UserCode:
 
     def _caused(self, event: str) -> bool:
         """Whether an audit event comes from this agent's code, or from a thread that it started."""
-        callers = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe(2))]
-        if event != "open":
-            # Only the agent's own searches count. `import` and `glob` list folders too.
-            by_pattern = not event.startswith("os.")
-            callers = [
-                each
-                for each in callers
-                if each.co_name != "iterdir"
-                and not (by_pattern and is_installed(Path(each.co_filename)))
-            ][:1]
-        elif threading.current_thread() not in self._earlier_threads:
+        if event == "open" and threading.current_thread() not in self._earlier_threads:
             return True
-        return any(Path(each.co_filename).resolve() in self._sources for each in callers)
+        for frame, _ in traceback.walk_stack(sys._getframe(2)):
+            if _resolved(frame.f_code.co_filename) in self._sources:
+                return True
+            if event in LISTINGS and frame.f_code.co_name != "iterdir":
+                return False  # `import` and `glob` list folders too, for their own ends.
+        return False
 
 
 class _Loader(SourceFileLoader):
@@ -210,6 +205,11 @@ class _Loader(SourceFileLoader):
     def _import(self, *arguments: Any, **options: Any) -> ModuleType:
         with self._code.running():
             return builtins.__import__(*arguments, **options)
+
+
+@cache
+def _resolved(file: str) -> Path:
+    return Path(file).resolve()
 
 
 @cache

@@ -15,9 +15,8 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
-EVENTS = frozenset(
-    ("open", "os.listdir", "os.scandir", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob")
-)
+LISTINGS = ("os.listdir", "os.scandir")
+EVENTS = {"open", *LISTINGS, "os.walk", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"}
 """The audit events that `UserData.hear` understands."""
 OUR_PACKAGES = ("ris_gym", "ris_agents", "ris_eval")
 _SYSTEM_FOLDERS = (
@@ -90,11 +89,11 @@ class UserData:
         """Count the data file that a string in a file of `folder` may name."""
         if not text.endswith(_DATA_SUFFIXES) or not text.isprintable():
             return
-        found = _files_named(text, folder)
+        exact = [file for file in (folder / text, Path(text)) if os.path.isfile(file)]
         if text.endswith(_NATIVE_SUFFIXES):
-            for file in found:
+            for file in exact or _files_ending_in(text, folder):
                 self.note_file(file)
-        if not found:  # as in `if weights.exists(): ...`, before any training
+        if not exact and Path(text).suffix and "*" not in text:  # as in `if weights.exists():`
             self._note_absent(folder / text)
             self._note_absent(text)
             self.searches.add((folder, "*/" + glob.escape(Path(text).name)))
@@ -111,7 +110,7 @@ class UserData:
         elif event.startswith("pathlib"):
             self._searched(Path(glob.escape(path), "**" * event.endswith("rglob"), arguments[1]))
         else:
-            self._searched(Path(glob.escape(path), "*"))
+            self._searched(Path(glob.escape(path), "*" if event in LISTINGS else "**"))
 
     def _opened(self, file: Path, written: bool) -> None:
         if file.parent.name == "__pycache__":
@@ -130,7 +129,7 @@ class UserData:
 
     def _searched(self, pattern: Path) -> None:
         """Keep the part of `pattern` before its first wildcard apart, as the folder."""
-        folder = next(each for each in pattern.parents if not re.search(r"[*?[]", str(each)))
+        folder = next((x for x in pattern.parents if not re.search(r"[*?[]", str(x))), pattern)
         if self._is_users(_absolute(pattern)):
             self.searches.add((_absolute(folder), pattern.relative_to(folder).as_posix()))
 
@@ -150,10 +149,8 @@ def _absolute(path: str | os.PathLike[str]) -> Path:
     return file.parent.resolve() / file.name if ".." in file.parts else file
 
 
-def _files_named(text: str, folder: Path) -> list[Path]:
-    """The file that `text` names, or else those in or just below `folder` whose names end in it."""
-    if exact := [file for file in (folder / text, Path(text)) if os.path.isfile(file)]:
-        return exact
-    ending = "*" + glob.escape(Path(text).name.rpartition("}")[2])
+def _files_ending_in(text: str, folder: Path) -> list[Path]:
+    """Those in or just below `folder` whose names end as a name, a template or a pattern does."""
+    ending = "*" + glob.escape(re.split(r"[*}]", Path(text).name)[-1])
     near = [*folder.glob(ending), *folder.glob(f"*/{ending}")]
     return [file for file in near if file.parent.suffix != ".work"]

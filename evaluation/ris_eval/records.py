@@ -15,7 +15,7 @@ from ris_eval.result import Failure, Origin, Request, Result, Track, has_recorde
 from ris_eval.statistics import summarise
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import read_text, reading
-from ris_gym.core.records import Frozen, Number, validated
+from ris_gym.core.records import Frozen, validated
 from ris_gym.core.storage import check_format_version, write_atomically
 from ris_gym.families.loading import load_scenario
 
@@ -25,8 +25,10 @@ MAX_BYTES = 2**30
 SAVED_DIGITS = 5
 """Of each error and offset in a saved result. The summary figures keep all of theirs."""
 
-Size = Annotated[Number, Field(ge=0, le=1e12)]
-Points = list[list[Number]] | None
+Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+"""Checked in compiled code, since a folder of results holds a million numbers."""
+Size = Annotated[Finite, Field(ge=0, le=1e12)]
+Points = list[list[Finite]] | None
 
 
 class _Record(Origin):

@@ -45,7 +45,8 @@ def _upper_end(values: np.ndarray) -> float:
     if spread == 0:
         return mean
     reach = float(special.stdtrit(count - 1, 1 - _TAIL)) / math.sqrt(count)
-    skew = float(np.mean(((values - mean) / spread) ** 3))
+    scores = (values - mean) / spread
+    skew = float(np.mean(scores * scores * scores))  # many times as quick as a power
     if skew > 1e-6:
         reach = 3 / skew * (1 - math.cbrt(1 - skew * (reach + skew / (6 * count))))
     return mean + spread * reach

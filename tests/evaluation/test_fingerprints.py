@@ -127,6 +127,7 @@ READS = {
     "Path.glob": ("STRIDE = int(max(HERE.glob('*.txt')).stem)", "9.txt"),
     "Path.rglob": ("STRIDE = int(max(HERE.rglob('*.txt')).stem)", "9.txt"),
     "glob": ("import glob; STRIDE = int(max(glob.glob(f'{HERE}/?.t*'))[-5])", "9.txt"),
+    "walk": ("import os; STRIDE = 3 + 6 * ('9' in next(os.walk(HERE))[2])", "9"),
     "iterdir": ("STRIDE = sum(file.stem.isdigit() for file in HERE.iterdir())", "9.txt"),
 }
 
@@ -142,7 +143,7 @@ def test_data_counts_however_it_is_found_or_read(tmp_path, way):
         tmp_path / "c.py", invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH
     )
     before = evaluate(agent := f"{tmp_path}/agent.py:A", episodes=4)
-    if way != "iterdir":
+    if way not in ("walk", "iterdir"):
         (tmp_path / "notes.md").touch()
     assert agent_change(before.fingerprint, agent) is None
     save_stride(tmp_path / changed, 9)

@@ -9,11 +9,13 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from conftest import EXAMPLES
 
 from ris_eval import evaluate
 from ris_eval.cli import main
 from ris_eval.records import result_files
 
+LOCATE = "locate pilots.csv --scenario siso --csv"
 ENDLESS = """
 import ctypes, os, ris_gym
 
@@ -91,8 +93,9 @@ def test_output_is_utf8_whatever_the_locale(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")
-@pytest.mark.parametrize("arguments", ["list", "scenario siso", "evaluate random --json"])
+@pytest.mark.parametrize("arguments", ["list", "scenario siso", "evaluate random --json", LOCATE])
 def test_a_full_disk_or_a_closed_pipe_is_one_message(monkeypatch, capsys, arguments):
+    monkeypatch.chdir(EXAMPLES / "site")
     reader, writer = os.pipe()
     os.close(reader)
     for target, cause in (("/dev/full", "No space left on device"), (writer, "Broken pipe")):
