@@ -4,7 +4,8 @@ import gymnasium as gym
 import numpy as np
 
 import ris_gym
-from ris_gym.physics.family import channel_model
+from ris_gym.physics.family import pilot_law
+from ris_gym.physics.receiver import with_noise
 
 EPISODES, SCHEDULES = 4000, 8
 CASES = {"siso": 0.2, "siso-halfwave": 0.125, "miso-2ris": 0.2}
@@ -15,8 +16,11 @@ def on_fixed_grid(measurements: ris_gym.Measurements, step_m: float) -> np.ndarr
     """The posterior means, in float64, of episodes that share one schedule."""
     scenario = measurements.scenario
     points = scenario.area.lattice(*np.rint(scenario.area.size / step_m).astype(int))
-    moments = channel_model(scenario).moments(measurements.ris[0], measurements.bs[0])
-    mean, covariance = moments.at(points)
+    law = pilot_law(scenario)
+    means, scatters = law.moments(
+        law.prepare(measurements.ris[:1], measurements.bs[:1]), points[None]
+    )
+    mean, covariance = means[0], with_noise(scatters[0])
     precision = np.linalg.inv(covariance)
     pulled = np.matvec(precision, mean)
     offset = -np.linalg.slogdet(covariance)[1] - np.vecdot(mean, pulled).real

@@ -13,7 +13,7 @@ import ris_gym
 from benchmarks.room_sites import OTHER_ROOMS
 from ris_eval.figures.room import LOST_CM, PERCENTILES, percentile_rows
 from ris_eval.figures.sources import PACKAGED
-from ris_gym.physics.family import channel_model
+from ris_gym.physics.family import pilot_law
 
 ML_LIMITS_M = {"room": 1e-3, "room-8": 1e-3, "room-noisy": 0.02, "room-multipath": 0.02}
 EPISODES, ML_EPISODES = 1000, 10_000
@@ -43,9 +43,9 @@ def ml_row(label: str, task: str, **fields: Any) -> None:
     ris = ris_gym.load_codebook(None, scenario).ris[: scenario.pilots, None]
     bound_m = ris_gym.position_error_bound(scenario, ris, result.positions[close])
     ratio = np.sqrt(np.mean(result.errors_m[close] ** 2) / np.mean(bound_m**2))
-    model, bs = channel_model(scenario), np.ones((scenario.pilots, 1))
+    law, bs = pilot_law(scenario), np.ones((1, scenario.pilots, 1))
     parts = np.array_split(result.positions, 100)
-    fisher = np.concatenate([model.fisher_information(ris, bs, part) for part in parts])
+    fisher = np.concatenate([law.information(ris[None], bs, part) for part in parts])
     draws = np.random.default_rng(0).chisquare(1, (100, len(fisher), 2))
     efficient = np.mean((draws / np.linalg.eigvalsh(fisher)).sum(axis=-1) < limit_m**2)
     print_row(

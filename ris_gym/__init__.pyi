@@ -1,3 +1,6 @@
+from . import channels as channels
+from . import differentiable as differentiable
+from . import search as search
 from .agent import Agent as Agent
 from .agent import Problem as Problem
 from .agent import Step as Step

@@ -9,6 +9,8 @@ from hypothesis import settings
 
 import ris_gym  # noqa: F401
 from ris_eval.cli import main
+from ris_gym.physics.family import pilot_law
+from ris_gym.physics.receiver import with_noise
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -24,6 +26,15 @@ def random_probes(scenario, seed=0):
     generator = np.random.default_rng(seed)
     shapes = ((scenario.surface_count, scenario.elements), (scenario.antennas,))
     return [np.exp(2j * np.pi * generator.random((scenario.pilots, *shape))) for shape in shapes]
+
+
+def law_moments(scenario, ris, bs, positions):
+    """The mean (..., T) and covariance (..., T, T) that the law gives one schedule's pilots."""
+    law, (*leading, dimensions) = pilot_law(scenario), np.shape(positions)
+    points = np.reshape(positions, (1, -1, dimensions))
+    mean, scatter = law.moments(law.prepare(ris[None], bs[None]), points)
+    covariance = with_noise(np.zeros((*mean.shape, len(ris))) + (0 if scatter is None else scatter))
+    return mean.reshape(*leading, -1), covariance.reshape(*leading, len(ris), -1)
 
 
 def play(count, shared=False, repeat=False, **options):

@@ -1,3 +1,5 @@
+from . import scheduled as scheduled
+from . import solvers as solvers
 from .planners.bayes import Bayes as Bayes
 from .planners.bcrlb import BCRLB as BCRLB
 from .planners.bcrlb import QuantisedBCRLB as QuantisedBCRLB

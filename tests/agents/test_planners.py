@@ -4,15 +4,14 @@ import numpy as np
 import plain
 import pytest
 import torch
-from conftest import play, random_probes
-from ris_agents.planners.forecast import Forecast, Past, Probes
-from torch.utils._pytree import tree_map
+from conftest import play, random_probes, rms
 
 import ris_gym
 from ris_agents import BCRLB, Bayes, load_agent
 from ris_agents.planners.information import Information
 from ris_eval import evaluate, load_task
-from ris_gym.physics.family import channel_model
+from ris_gym.core.arrays import map_arrays
+from ris_gym.physics.family import pilot_law
 
 PLANNERS = ("hierarchical", "bayes", "bcrlb-free", "bcrlb-gd")
 USER = np.array([-18.0, 33.0])
@@ -45,20 +44,19 @@ def conditional(probes, pilots, position):
 
 
 def fisher(heard, slots):
-    model, near = channel_model(heard.scenario), USER + np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
-    information = Information.at(model, heard, np.tile(near, (len(heard), 1, 1)))
-    xx, xy, yy = (entry[:, 0, 0] for entry in information.fisher(model, slots))
-    return np.array([[xx, xy], [xy, yy]]).T
+    near = np.tile(USER + np.array([[0, 0], [1, 0], [0, 1], [1, 1]]), (len(heard), 1, 1))
+    rows = Information.at(pilot_law(heard.scenario), heard, near).slopes(slots)[:, 0, ..., 0]
+    return rows @ rows.mT
 
 
 @pytest.mark.parametrize("name", ["siso", "siso-halfwave", "miso-2ris"])
-def test_the_forecast_and_its_information_agree_with_finite_differences(name):
+def test_the_forecast_and_its_information_agree_with_finite_differences(name, monkeypatch):
     probes, pilots, heard, slots = case(name, 5)
-    model, (mean, variance) = channel_model(probes[0]), conditional(probes, pilots, USER)
-    forecast = Forecast.at(model, heard, np.tile(USER, (5, 1, 1)))
-    features = Probes.of(model, Past.of(heard, complex), slots)
-    np.testing.assert_allclose(forecast.mean(features).ravel(), mean, rtol=1e-8)
-    np.testing.assert_allclose(1 + forecast.scatter(features).ravel(), variance, rtol=1e-8)
+    law, (mean, variance) = pilot_law(probes[0]), conditional(probes, pilots, USER)
+    monkeypatch.setattr(law.model, "precision", np.complex128)
+    expected, scatter = law.forecast(heard, np.tile(USER, (5, 1, 1)), slopes=False)(slots)
+    np.testing.assert_allclose(expected.ravel(), mean, rtol=1e-8)
+    np.testing.assert_allclose(1 + scatter.ravel(), variance, rtol=1e-8)
 
     sides = [[conditional(probes, pilots, USER + s * h) for s in (1, -1)] for h in 1e-4 * np.eye(2)]
     slope, bend = (np.array([a[i] - b[i] for a, b in sides]).T / 2e-4 for i in (0, 1))
@@ -83,10 +81,10 @@ def test_the_information_is_the_variance_of_the_score_by_monte_carlo(name):
 
 def test_the_bound_is_the_same_on_numpy_and_torch():
     _, _, heard, slots = case("miso-2ris", 2)
-    model, slots = channel_model(heard.scenario), [each.astype(np.complex64) for each in slots]
-    information = Information.at(model, heard, np.random.default_rng(0).normal(USER, 1, (2, 9, 2)))
-    on_torch = tree_map(torch.from_numpy, information).bound(model, [*map(torch.from_numpy, slots)])
-    np.testing.assert_allclose(on_torch, information.bound(model, slots), rtol=1e-3)
+    law, slots = pilot_law(heard.scenario), [each.astype(np.complex64) for each in slots]
+    information = Information.at(law, heard, np.random.default_rng(0).normal(USER, 1, (2, 9, 2)))
+    on_torch = map_arrays(torch.from_numpy, information).bound([*map(torch.from_numpy, slots)])
+    np.testing.assert_allclose(on_torch, information.bound(slots), rtol=1e-3)
 
 
 def test_samples_have_the_posteriors_moments():
@@ -130,9 +128,11 @@ def test_several_antennas_and_surfaces(agent):
     ],
 )
 @pytest.mark.parametrize("agent", PLANNERS[:3])
-def test_extreme_scenarios_give_estimates_in_the_area(agent, fields):
-    result = evaluate(agent, "siso", 6, **fields)
-    assert len(result.scenario.area.checked(result.estimates)) == 6
+def test_extreme_scenarios_do_no_worse_than_a_blind_guess(agent, fields):
+    result = evaluate(agent, "siso", 24, split="validation", **fields)
+    blind_m = rms(result.positions - result.scenario.area.centre)
+    is_deaf = fields.get("power_dbm") == -60
+    assert result.rmse_m == pytest.approx(blind_m, 0.01) if is_deaf else result.rmse_m < blind_m
 
 
 @pytest.mark.parametrize("agent", PLANNERS[:3])
@@ -152,9 +152,3 @@ def test_the_papers_grid_plans_about_as_well():
     assert fixed.mean_m == pytest.approx(usual.mean_m, rel=0.5)
     with pytest.raises(ris_gym.InputError, match="cells along x"):
         BCRLB(grid=300)
-
-
-@pytest.mark.parametrize("agent", PLANNERS)
-def test_the_room_is_refused(agent):
-    with pytest.raises(ris_gym.UnsupportedTask, match="far-field"):
-        evaluate(agent, "room", 1)

@@ -37,7 +37,12 @@ def test_ppo_trains_on_the_env_as_it_stands():
     before = model.policy.action_net.weight.clone()
     model.learn(240)
     assert [episode["l"] for episode in model.ep_info_buffer] == [6] * 40
-    assert 0.4 < np.mean([episode["r"] for episode in model.ep_info_buffer]) < 1
+    # An untrained policy is nearly uniform, so its returns are those of random play.
+    random = gym.make_vec(DISCRETE, 400)
+    random.reset(seed=0)
+    expected = np.sum(finish(random)[0], axis=0)
+    ours = np.mean([episode["r"] for episode in model.ep_info_buffer])
+    assert ours == pytest.approx(expected.mean(), abs=3 * expected.std() / np.sqrt(40))
     assert not torch.equal(before, model.policy.action_net.weight)
 
 

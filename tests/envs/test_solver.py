@@ -166,7 +166,11 @@ def test_an_optimiser_that_calls_the_cost_itself():
     )
     with pytest.raises(ZeroDivisionError):
         ris_eval.evaluate(Broken, "solver", 3)
-    assert ris_eval.evaluate(f"{EXAMPLE}:CrossEntropy", "solver", 8).median_m < 0.1
+    example, uniform = (
+        ris_eval.evaluate(agent, "solver", 16, split="validation")
+        for agent in (f"{EXAMPLE}:CrossEntropy", "random-search")
+    )
+    assert example.median_m < 1e-5 and uniform.median_m > 1e-3
     assert not [thread for thread in threading.enumerate() if "_work" in thread.name]
 
 
@@ -179,7 +183,6 @@ def test_an_optimiser_that_calls_the_cost_itself():
         (Scheduled("ml"), "solver"),
         ("random-search", "room"),
         ("differential-evolution", "siso"),
-        ("best-fixed", "room"),
         ("genie", "room"),
         ("ml", "siso"),
     ],
@@ -191,5 +194,4 @@ def test_agents_that_do_not_apply_say_so(agent, task):
 
 def test_the_optimisers_are_on_the_rooms_default_board_only():
     assert set(OPTIMISERS) <= set(default_agents(ris_eval.TASKS["room"], False))
-    assert not set(OPTIMISERS) & set(default_agents(ris_eval.TASKS["siso"], False))
-    assert set(OPTIMISERS) <= set(default_agents(ris_eval.TASKS["siso"], True))
+    assert not set(OPTIMISERS) & set(default_agents(ris_eval.TASKS["siso"], True))

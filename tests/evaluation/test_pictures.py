@@ -5,14 +5,13 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from conftest import CONTINUOUS, DISCRETE, EXAMPLES, SOLVER, play
+from conftest import CONTINUOUS, DISCRETE, EXAMPLES, SOLVER, law_moments, play
 from PIL import Image
 
 import ris_gym
 from ris_eval.figures.catalog import FIGURES
 from ris_eval.figures.sources import PACKAGED, by_agent
 from ris_eval.sweeps.plan import read_sweep
-from ris_gym.physics.family import channel_model
 from ris_gym.rendering.maps import posterior_map, radio_map, raster
 
 
@@ -53,7 +52,7 @@ def test_a_vector_env_draws_the_episodes_of_the_single_env():
 def test_the_radio_map_is_the_pilot_without_fading_and_the_posterior_map_has_its_mean():
     heard, _ = play(1, scenario="miso-2ris", pilots=2, direct_link=False, rician_factor=np.inf)
     position, probes = raster(heard.scenario.area)[40, 10], (heard.ris[0], heard.bs[0])
-    mean = channel_model(heard.scenario).moments(*probes).at(position)[0]
+    mean = law_moments(heard.scenario, *probes, position)[0]
     power_db = radio_map(heard.scenario, *probes)[:, 40, 10]
     np.testing.assert_allclose(power_db, 20 * np.log10(abs(mean)), atol=0.01)
 

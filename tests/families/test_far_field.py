@@ -4,7 +4,7 @@ import numpy as np
 import plain
 import pytest
 import torch
-from conftest import FAR_FIELD, random_probes
+from conftest import FAR_FIELD, law_moments, random_probes
 
 import ris_gym
 from ris_gym.physics.family import channel_model
@@ -106,7 +106,7 @@ def simulate(scenario, ris, bs, position, count):
 def test_reference_values(name, position, clean, mean, variance):
     scenario = ris_gym.load_scenario(name, power_dbm=25, pilots=1)
     ris, bs = (probe[None] for probe in reference_probe(scenario))
-    moments = channel_model(scenario).moments(ris, bs).at(np.array(position))
+    moments = law_moments(scenario, ris, bs, position)
     assert moments[0].item() == pytest.approx(mean, rel=1e-8)
     assert moments[1].item() == pytest.approx(variance, rel=1e-7)
     still = ris_gym.load_scenario(scenario, rician_factor=np.inf)
@@ -119,7 +119,7 @@ def test_moments_match_the_plain_formulas(name):
     scenario = ris_gym.load_scenario(name, rician_factor=3)
     ris, bs = random_probes(scenario)
     points = plain.lattice(10)
-    ours = channel_model(scenario).moments(ris, bs).at(points)
+    ours = law_moments(scenario, ris, bs, points)
     for got, expected in zip(ours, plain.moments(scenario, ris, bs, points), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-9)
 
@@ -141,7 +141,7 @@ def test_simulated_pilots_have_the_stated_moments(name, fields):
     ris, bs = random_probes(scenario)
     ris[-1], bs[-1] = ris[0], bs[0]
     position, count = np.array([-28.0, 33.0]), 10_000
-    mean, covariance = channel_model(scenario).moments(ris, bs).at(position)
+    mean, covariance = law_moments(scenario, ris, bs, position)
     pilots, _ = simulate(scenario, ris, bs, position, count)
     white = np.linalg.solve(np.linalg.cholesky(covariance), (pilots - mean).T)
     assert np.abs(white.mean(axis=1)).max() < 4 / np.sqrt(count)
@@ -176,21 +176,16 @@ def test_phases_round_to_the_nearest_level_and_pass_gradients():
 @pytest.mark.parametrize("name", ["siso", "miso-2ris"])
 def test_the_same_code_runs_on_torch_with_gradients(name):
     scenario = ris_gym.load_scenario(name)
-    stream, model = EpisodeStream(scenario, "train", 0), channel_model(scenario)
-    positions, fading = stream.positions(0, 2), stream.fading(0, 2).astype(complex)
-    on_torch = model.paths(torch.tensor(positions), torch.tensor(fading))
-    for got, expected in zip(on_torch, model.paths(positions, fading), strict=True):
-        np.testing.assert_allclose(got, expected, rtol=1e-10)
+    model, antennas = channel_model(scenario), scenario.antennas
+    drawn = EpisodeStream(scenario, "train", 0).draw(0, 2).channel
+    channel = drawn._make(torch.tensor(part).cdouble() for part in drawn)
 
-    def pilot(places, phases):
-        channel = stream.draw(0, 2).channel
-        paths = model.paths(places, torch.tensor(fading))
-        channel = type(channel)(*paths, torch.tensor(channel.noise))
+    def pilot(phases):
         probe = torch.exp(1j * phases)
-        return channel_model(scenario).measure(
-            channel, 0, probe[scenario.antennas :], probe[: scenario.antennas]
-        )
+        return model.measure(channel, 0, probe[antennas:], probe[:antennas])
 
-    phases = torch.linspace(0, 9, scenario.antennas + scenario.surface_count * 64, dtype=float)
-    inputs = (torch.tensor(positions, requires_grad=True), phases.requires_grad_())
-    assert torch.autograd.gradcheck(pilot, inputs, fast_mode=True, atol=1e-4)
+    phases = torch.linspace(0, 9, antennas + scenario.surface_count * 64, dtype=float)
+    probe = np.exp(1j * phases.numpy())
+    on_numpy = model.measure(drawn, 0, probe[antennas:], probe[:antennas])
+    np.testing.assert_allclose(pilot(phases), on_numpy, rtol=1e-10)
+    assert torch.autograd.gradcheck(pilot, phases.requires_grad_(), fast_mode=True, atol=1e-4)

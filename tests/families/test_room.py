@@ -64,7 +64,7 @@ PROFILE_SHA256 = "13fe4d9cc6094a7be25c736a76e611e70ddbd19fd43891885ead1f6b4d6cda
 
 @pytest.mark.parametrize(("position", "tiles", "pilots", "bound_m"), REFERENCE)
 def test_reference_values(position, tiles, pilots, bound_m):
-    channels = channel_model(ROOM).line_of_sight(np.array(position))
+    channels = channel_model(ROOM).line_of_sight(np.array(position))[1][0]
     np.testing.assert_allclose(channels[list(tiles)], list(tiles.values()), rtol=1e-8)
     np.testing.assert_allclose(SCHEDULE[:3] @ channels, pilots, rtol=1e-8)
     assert ris_gym.position_error_bound(ROOM, SCHEDULE, position) == pytest.approx(bound_m, 1e-4)
@@ -87,20 +87,12 @@ def test_the_default_codebook_is_binary_and_starts_with_the_profile():
 
 
 @given(st.sampled_from([1, 2, 5]), st.floats(0, 1), st.floats(0, 1))
-def test_numpy_torch_and_numba_agree_with_a_sum_over_cells(columns, x, y):
+def test_numpy_and_numba_agree_with_a_sum_over_cells(columns, x, y):
     scenario = ris_gym.load_scenario("room", **OTHER_ROOM | {"tile_columns": columns})
     model, user = channel_model(scenario), scenario.area.at(np.array([x, y]))
     real, imag = tile_channels(model, user[None])[0]
-    on_torch = model.line_of_sight(torch.as_tensor(user)).numpy()
-    for channels in (model.line_of_sight(user), on_torch, real + 1j * imag):
+    for channels in (model.line_of_sight(user)[1][0], real + 1j * imag):
         np.testing.assert_allclose(channels, plain_tiles(scenario, user), atol=1e-7)
-
-
-def test_paths_have_gradients_on_torch():
-    model = channel_model(ris_gym.load_scenario("room-multipath"))
-    fading = torch.full((100,), 0.6 + 0.8j, dtype=torch.complex128)
-    user = torch.tensor([0.3, 4.1], dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(lambda p: model.paths(p, fading)[1].sum(), user, atol=1e-2)
 
 
 def test_the_torch_simulator_has_the_same_pilots():
@@ -175,13 +167,10 @@ def test_senseless_rooms_are_refused(fields, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"estimator": "posterior"}, "far-field"),
-        ({"observation": "belief"}, "far-field"),
         ({"measurement": "power", "estimator": "pso"}, "complex pilots"),
         ({"rician_factor": 0}, "line of sight"),
         ({"failed_fraction": 1, "estimator": "ga"}, "line of sight"),
         ({"scenario": "siso", "estimator": "ml"}, "needs a room"),
-        ({"scenario": "siso", "estimator": "ga", "measurement": "power"}, "complex pilots"),
     ],
 )
 def test_what_cannot_work_says_so(options, message):

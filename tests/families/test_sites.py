@@ -190,9 +190,9 @@ def test_an_assumed_scenario_is_all_that_agent_and_estimator_see():
 )
 def test_large_sites_work(options):
     env = gym.make(DISCRETE, **options)
-    env.reset(seed=0)
-    for _ in range(env.unwrapped.scenario.pilots):
-        info = env.step(env.action_space.nvec - 1)[4]
-    assert info["error_m"] < 77
+    env.reset(seed=0, options={"position": (-30, 66)})  # 28 m from a blind guess
+    for codeword in np.linspace(0, env.action_space.nvec - 1, env.unwrapped.scenario.pilots):
+        info = env.step(codeword.astype(int))[4]
+    assert info["error_m"] < 18
     with pytest.raises(ris_gym.InputError, match="at most"):
         gym.make(DISCRETE, surfaces=[{"position": (-40, 40, 0), "rows": 512}], codebook_size=10**5)

@@ -31,7 +31,7 @@ def test_streams_share_nothing():
     streams = [EpisodeStream(SISO, *name) for name in itertools.product(SPLITS, (0, 1, 2**64))]
     positions = np.concatenate([stream.positions(0, 500) for stream in streams])
     assert len(np.unique(positions)) == positions.size
-    fading = np.array([stream.fading(0, 100).ravel() for stream in streams])
+    fading = np.array([each.model.fading(each.draws(0, 100)).ravel() for each in streams])
     assert np.abs(np.corrcoef(fading) - np.eye(len(streams))).max() < 0.04
 
 

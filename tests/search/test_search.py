@@ -5,6 +5,7 @@ from functools import cache
 import gymnasium as gym
 import numpy as np
 import pytest
+from conftest import law_moments
 from room_cases import OPTIMISERS, episodes, errors_m, plain_cost
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
@@ -13,7 +14,6 @@ import ris_eval
 import ris_gym
 from ris_gym import InputError
 from ris_gym.inference.cost import cost_type
-from ris_gym.physics.family import channel_model
 from ris_gym.search import Ga, GaPso, Gradient, GuidedPso, Pso
 from ris_gym.search.protocol import Draws, run
 from ris_gym.search.survey import survey
@@ -65,8 +65,8 @@ def test_the_cost_at_the_user_is_half_a_chi_square():
 )
 def test_the_far_fields_cost_is_the_negative_log_likelihood(name, turned):
     measurements, positions = episodes(1, name, random_phase=turned)
-    point, model = positions[0] + 1, channel_model(measurements.scenario)
-    mean, c = model.moments(measurements.ris[0], measurements.bs[0]).at(point)
+    point = positions[0] + 1
+    mean, c = law_moments(measurements.scenario, measurements.ris[0], measurements.bs[0], point)
     law = multivariate_normal(cov=np.block([[c.real, -c.imag], [c.imag, c.real]]) / 2)
     turns = np.exp(2j * np.pi * np.arange(500 if turned else 1) / 500)
     gaps = measurements.pilots[0] - turns[:, None] * mean

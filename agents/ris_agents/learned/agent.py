@@ -6,9 +6,10 @@ import numpy as np
 import torch
 
 from ris_agents.learned.checkpoint import load_checkpoint
+from ris_agents.learned.layers import PilotFeatures
 from ris_agents.learned.policy import Choice
 from ris_agents.training.agent import TrainedAgent
-from ris_gym.agent import Step
+from ris_gym.agent import Problem, Step
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.physics.measurements import Measurements
@@ -29,6 +30,12 @@ class LearnedAgent(TrainedAgent):
             self.codebook = Codebook(**{n: q.codewords.detach().numpy() for n, q in tables.items()})
         self.estimators = {"head": self.head}
         self.estimator = self.head if recipe.readout == "head" else None
+
+    def setup(self, problem: Problem) -> None:
+        super().setup(problem)
+        for layer in self.policy.modules():
+            if isinstance(layer, PilotFeatures):  # the files that it was trained on may have moved
+                layer.scenario = problem.scenario
 
     @torch.inference_mode()
     def act(self, step: Step) -> np.ndarray:

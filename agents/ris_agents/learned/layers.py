@@ -56,7 +56,7 @@ class PilotFeatures(nn.Module):
     def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
         super().__init__()
         self._rich = recipe.features == "rich"
-        self._model, receiver = channel_model(scenario), scenario.receiver
+        self.scenario, receiver = scenario, scenario.receiver
         self._derotate = self._rich and receiver.is_complex and not receiver.has_reference
         self._derotate &= scenario.tones == 1  # the angle of a condensed pilot is then a delay
         self.size = 21 if self._rich else 2
@@ -66,7 +66,8 @@ class PilotFeatures(nn.Module):
         """(batch, size), from the pilots so far."""
         latest, first = pilots[-1], pilots[0]
         values = torch.stack([latest, pilots[-2:][0], first])
-        values = self._model.condensed(values if values.is_complex() else values + 1e-6, first) + 0j
+        values = values if values.is_complex() else values + 1e-6
+        values = channel_model(self.scenario).condensed(values, first) + 0j
         if len(pilots) == 1:
             values = values * values.new_tensor([[1], [0], [1]])  # there is no previous pilot
         if self._derotate:
