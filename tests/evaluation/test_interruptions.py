@@ -15,7 +15,7 @@ from ris_eval import evaluate
 from ris_eval.cli import main
 from ris_eval.records import result_files
 
-LOCATE = "locate pilots.csv --scenario siso --csv"
+LOCATE = "locate pilots.csv --scenario siso --paper-model --csv"
 ENDLESS = """
 import ctypes, os, ris_gym
 
