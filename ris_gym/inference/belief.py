@@ -32,7 +32,7 @@ FALSE_ALARMS = 1e-4
 """How often pilots that are exactly as the law has them would be said to fit badly."""
 STARTS, THOROUGH_STARTS = 12, 192
 """How many cells are climbed from at first, and again if no peak explains the pilots."""
-_SCAN_ENTRIES, _MOST_SCAN_EPISODES = 2**21, 32
+_SCAN_ENTRIES, _MOST_SCAN_EPISODES = 2**22, 64
 _KEPT_ENTRIES = 2**25
 """Scans are kept from pilot to pilot while episodes × cells is below this, which is 400 MB."""
 

@@ -27,20 +27,29 @@ _LEAST_SHARE = 0.1
 """Of a round's points, at least this many go to the cells, and as many to the peaks."""
 _PRIOR_POINTS = 6
 """When a Gaussian is fitted again, its old shape counts as much as this many points."""
+_RUN = 16
+"""A draw picks a run of this many cells, and then one of them, which saves a long running sum."""
+_NEGLIGIBLE = np.float32(-60)
+"""Smaller log weights would only make the arithmetic slow."""
 
 
 class CellMixture:
     """A distribution that is uniform inside each cell."""
 
     def __init__(self, cells: Cells, log_weights: np.ndarray) -> None:
-        self.cells, self._weights = cells, np.exp(log_weights)
-        self._totals = self._weights.cumsum(axis=1, dtype=float)
+        count, size = len(log_weights), len(cells)
+        self.cells, self._weights = cells, np.zeros((count, size + -size % _RUN), np.float32)
+        np.exp(np.maximum(log_weights, _NEGLIGIBLE), out=self._weights[:, :size])
+        self._runs = self._weights.reshape(count, -1, _RUN)
+        self._totals = (self._runs @ np.ones(_RUN, np.float32)).cumsum(axis=1, dtype=float)
 
     def draw(self, levels: np.ndarray, within: np.ndarray) -> np.ndarray:
         """Points (batch, S, D). `levels` (batch, S) and `within` (…, S, D) are uniform draws."""
-        pairs = zip(self._totals, levels, strict=True)
-        picks = np.array([totals.searchsorted(own * totals[-1], "right") for totals, own in pairs])
-        picks = np.minimum(picks, len(self.cells) - 1)
+        rows, levels = np.arange(len(levels))[:, None], levels * self._totals[:, -1:]
+        run = np.array(list(map(np.searchsorted, self._totals[:, :-1], levels)))
+        to_end = self._runs[rows, run][..., ::-1].cumsum(axis=-1)
+        beyond = (to_end < (self._totals[rows, run] - levels)[..., None]).sum(axis=-1)
+        picks = np.minimum(run * _RUN + (_RUN - 1 - beyond).clip(0), len(self.cells) - 1)
         return self.cells.centres[picks] + (within - 0.5) * self.cells.sizes[picks]
 
     def density(self, points: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ris_gym.core.arrays import chunks, power_of
+from ris_gym.core.arrays import chunks
+from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.inference.cells import Cells
 from ris_gym.physics.law import GaussianLaw, PilotLaw
@@ -14,6 +15,8 @@ from ris_gym.physics.receiver import with_noise
 
 MAX_TABLE_ENTRIES = 2**27
 """Cells × channel coefficients, which is one gigabyte."""
+_CELLS_AT_ONCE = 1024
+"""So few that their pilots stay in the processor's cache."""
 _RIVALS, _RIVALS_WITHIN = 48, 8.0
 """Scores are scaled down until this many cells are within this much of the best."""
 
@@ -34,7 +37,8 @@ class Scan(ABC):
         A user is never at a cell's very centre, and at high power that small offset costs more
         than all the noise. So scores that would leave only a few cells alive are scaled down.
         """
-        scores = self.scores(heard) + self.cells.log_prior
+        scores = self.scores(heard)
+        scores += self.cells.log_prior
         scores -= scores.max(axis=1, keepdims=True)
         rank = min(_RIVALS, len(self.cells) // 4)
         gap = -np.partition(scores, -rank, axis=1)[:, -rank, None]
@@ -67,20 +71,23 @@ class GaussianScan(Scan):
     def scores(self, heard: Measurements) -> np.ndarray:
         receiver, (count, pilots) = self.law.receiver, heard.pilots.shape
         if self._seen == 0:
-            self._overlap = np.zeros((count, len(self.cells)), np.complex64)
-            self._energy = np.zeros((count, len(self.cells)), np.float32)
+            self._sums = np.zeros((count, 3, len(self.cells)), np.float32)
         whiten, weights = self._whitener(heard), self.law.probe_weights(heard.ris, heard.bs)
         white = np.matvec(whiten, receiver.amplitudes(heard.pilots)).astype(np.complex64)
-        if receiver.is_complex:
-            weights = whiten @ weights
-        for t in range(self._seen, pilots):
-            signal = receiver.comparable(weights[:, t].astype(np.complex64) @ self._table)
+        scales = np.linalg.diagonal(whiten).real.astype(np.float32)
+        weights = (whiten @ weights if receiver.is_complex else weights).astype(np.complex64)
+        fresh = weights[:, self._seen :].reshape(-1, weights.shape[-1])
+        scores = np.empty((count, len(self.cells)), np.float32)
+        for part, table in self._table:
+            signal = receiver.comparable(fresh @ table).reshape(count, -1, table.shape[1])
             if not receiver.is_complex:
-                signal *= whiten[:, t, t, None].astype(np.float32)
-            self._energy += power_of(signal)
-            self._overlap += signal * white[:, t, None].conj()
+                signal = (signal * scales[:, self._seen :, None]).astype(np.complex64)
+            _add_pilots(
+                signal.view(np.float32), white[:, self._seen :].copy(), self._sums, part.start
+            )
+            scores[:, part] = receiver.score(*self._sums[:, :, part].swapaxes(0, 1))
         self._seen = pilots
-        return receiver.score(self._overlap, self._energy)
+        return scores
 
     def _whitener(self, heard: Measurements) -> np.ndarray:
         """Lower triangular (batch, t, t). For powers it is diagonal: moduli cannot be mixed."""
@@ -97,9 +104,27 @@ class GaussianScan(Scan):
         return np.linalg.inv(np.linalg.cholesky(covariance))
 
 
+@kernel(fastmath=True)
+def _add_pilots(signal: np.ndarray, heard: np.ndarray, sums: np.ndarray, first: int) -> None:
+    """Add conj(s) y, in its two parts, and |s|² to `sums` (batch, 3, cells), from cell `first` on.
+
+    `signal` (batch, t, 2 n) has each s as a real and an imaginary part, and `heard` is y.
+    """
+    for episode in range(len(signal)):
+        own = sums[episode]
+        along, across, energy = own[0, first:], own[1, first:], own[2, first:]
+        for t in range(signal.shape[1]):
+            pilot, parts = heard[episode, t], signal[episode, t]
+            for cell in range(len(parts) // 2):
+                real, imag = parts[2 * cell], parts[2 * cell + 1]
+                along[cell] += real * pilot.real + imag * pilot.imag
+                across[cell] += real * pilot.imag - imag * pilot.real
+                energy[cell] += real * real + imag * imag
+
+
 @lru_cache(maxsize=2)
-def _response_table(law: GaussianLaw, cells: Cells) -> np.ndarray:
-    """The mean channel coefficients at every centre, complex64 (X, cells)."""
+def _response_table(law: GaussianLaw, cells: Cells) -> list[tuple[slice, np.ndarray]]:
+    """Runs of cells, each with the mean channel coefficients at its centres, complex64 (X, n)."""
     size = law.response(cells.centres[:1])[0].shape[-1]
     if size * len(cells) > MAX_TABLE_ENTRIES:
         raise UnsupportedTask(
@@ -107,7 +132,7 @@ def _response_table(law: GaussianLaw, cells: Cells) -> np.ndarray:
             f"of {size:,} coefficients, and the limit on their product is {MAX_TABLE_ENTRIES:,}. "
             "Use a smaller area or smaller surfaces."
         )
-    table = np.empty((size, len(cells)), np.complex64)
-    for part in chunks(len(cells), size):
-        table[:, part] = law.response(cells.centres[part])[0].T
-    return table
+    return [
+        (part, np.ascontiguousarray(law.response(cells.centres[part])[0].T, np.complex64))
+        for part in chunks(len(cells), size, most=_CELLS_AT_ONCE)
+    ]

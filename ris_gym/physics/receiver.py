@@ -102,15 +102,16 @@ class Receiver:
         """The mean and covariance of the `amplitudes`. A covariance of None is the identity."""
         return mean, None if scatter is None else with_noise(scatter)
 
-    def score(self, overlap: np.ndarray, energy: np.ndarray) -> np.ndarray:
+    def score(self, along: np.ndarray, across: np.ndarray, energy: np.ndarray) -> np.ndarray:
         """Roughly the log density, up to a constant, from two sums that grow pilot by pilot.
 
-        With s the whitened `comparable` signal and y the whitened `amplitudes`, `overlap` is
-        Σ conj(s) y and `energy` is Σ |s|².
+        With s the whitened `comparable` signal and y the whitened `amplitudes`, Σ conj(s) y is
+        `along` + j `across`, and `energy` is Σ |s|².
         """
         if not self.knows_level:
-            return power_of(overlap) / (energy + 1e-20)
-        return 2 * (overlap.real if self.has_reference else abs(overlap)) - energy
+            return (along * along + across * across) / (energy + 1e-20)
+        overlap = along if self.has_reference else np.sqrt(along * along + across * across)
+        return 2 * overlap - energy
 
     def completed(self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray) -> np.ndarray:
         """The complex signal (batch, S, T) that `pilots` (batch, T) stand for, given each `mean`.

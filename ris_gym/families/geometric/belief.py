@@ -81,16 +81,17 @@ class _ClassScan(Scan):
         elif direct:
             reflected = _without_strongest(scenario, pilots, evidence.anchored)
         whiten = np.linalg.inv(np.linalg.cholesky(with_noise(clutter))).astype(np.complex64)
+        is_white = not clutter.any()
         bins = 1 if scenario.tones == 1 else OVERSAMPLING * scenario.tones
         profiles = [delay_profile(pilots.astype(np.complex64), bins)] * direct
-        profiles += [whiten @ delay_profile(reflected.astype(np.complex64), bins)] * len(
-            heard.ris[0, 0]
-        )
+        echoes = whiten @ delay_profile(reflected.astype(np.complex64), bins)
+        profiles += [echoes] * scenario.surface_count
         for episode, row in enumerate(scores):
             tables = []
             for index, (beams, profile) in enumerate(zip(self._beams, profiles, strict=True)):
                 is_direct = index < direct
-                beam = beams[episode] if is_direct else whiten[episode] @ beams[episode]
+                beam = beams[episode, : self._seen]
+                beam = beam if is_direct or is_white else whiten[episode] @ beam
                 table = self._path_scores(beam, profile[episode])
                 tables.append(table / max(1, table.max() / _DIRECT_SCORE) if is_direct else table)
             self._combine(
@@ -100,20 +101,27 @@ class _ClassScan(Scan):
 
     def _extend_beams(self, evidence: Evidence) -> None:
         """Each path's beams (batch, t, classes). Those of earlier pilots are kept."""
-        seen, beams = self._beams[0].shape[1] if self._beams else 0, []
-        for weights, classes in zip(evidence.weights, self._classes, strict=True):
-            fresh = weights[:, seen:].astype(np.complex64)
+        count, steps = evidence.pilots.shape[:2]
+        if not self._beams or self._beams[0].shape[1] < steps:
+            room = max(steps, self.law.scenario.pilots)
+            shapes = [(count, room, each.responses.shape[1]) for each in self._classes]
+            self._beams, self._seen = [np.empty(shape, np.complex64) for shape in shapes], 0
+        for beams, weights, classes in zip(
+            self._beams, evidence.weights, self._classes, strict=True
+        ):
+            fresh = weights[:, self._seen :].astype(np.complex64)
             product = fresh.reshape(-1, fresh.shape[-1]) @ classes.responses
-            beams.append(product.reshape(*fresh.shape[:2], product.shape[-1]))
-        self._beams = [np.hstack(pair) for pair in zip(self._beams, beams, strict=False)] or beams
+            beams[:, self._seen : steps] = product.reshape(*fresh.shape[:2], product.shape[-1])
+        self._seen = steps
 
     def _path_scores(self, beams: np.ndarray, profile: np.ndarray) -> np.ndarray:
         """|z|² / (1 + E) − log(1 + E), (classes, bins), for a gain with a Gaussian prior."""
         if len(self._classes) == 1:
             beams = self.law.receiver.comparable(beams)
         energy = 1 + self.law.scenario.tones * power_of(beams).sum(axis=0)
-        scores = power_of((beams.conj() * energy**-0.5).T @ profile)
-        scores -= np.log(energy)[:, None]
+        overlaps = beams.T @ profile.conj()
+        scores = np.empty(overlaps.shape, np.float32)
+        _fill_scores(overlaps.view(np.float32), energy, np.log(energy), scores)
         return scores
 
     def _combine(self, tables: list[np.ndarray], search_clock: bool, out: np.ndarray) -> None:
@@ -131,6 +139,15 @@ class _ClassScan(Scan):
                 out += table.max(axis=1)[classes.of_cell]
             else:
                 out += table.take(classes.of_cell * table.shape[1] + classes.bin_of_cell)
+
+
+@kernel(fastmath=True)
+def _fill_scores(parts: np.ndarray, energy: np.ndarray, cost: np.ndarray, out: np.ndarray) -> None:
+    """|z|² / energy − cost, where each row of `parts` has its z as real and imaginary parts."""
+    for row in range(len(out)):
+        own, scale = parts[row], np.float32(1) / energy[row]
+        for n in range(out.shape[1]):
+            out[row, n] = (own[2 * n] ** 2 + own[2 * n + 1] ** 2) * scale - cost[row]
 
 
 @kernel(fastmath=True)

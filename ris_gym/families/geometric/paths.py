@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ris_gym.core.arrays import phasor
+from ris_gym.core.compiling import kernel
+from ris_gym.core.trigonometry import DOUBLE, SINGLE, VECTORISED, cos_sin, inlined
 from ris_gym.families.antenna_arrays import SPEED_OF_LIGHT_M_S
 from ris_gym.families.geometric.scenario import GeometricScenario, surface_axes
 
@@ -50,23 +52,42 @@ class Path(NamedTuple):
         return amplitude, self.lead_m + distance
 
     def phasors(self, points: np.ndarray, precision: type = np.complex128) -> np.ndarray:
-        """exp(−j 2π (‖point − element‖ − ‖point − centre‖) / λ), (..., size).
+        """exp(−j 2π (‖point − element‖ − ‖point − centre‖) / λ), (..., size)."""
+        real, (offsets, distance) = np.finfo(precision).dtype, self.local(points)
+        offsets[..., 2] = distance
+        places = (offsets.reshape(-1, 3) / self.wavelength_m).astype(real)
+        grid = np.empty((2, len(self.rows), len(self.columns)), real)
+        grid[0], grid[1] = self.columns, self.rows[:, None]
+        phasors = np.empty((*distance.shape, self.size), precision)
+        fill = _fill_single if precision is np.complex64 else _fill_double
+        fill(places, grid.reshape(2, -1), phasors.reshape(-1, self.size).view(real))
+        return phasors
 
-        With q the element and r the point, both from the centre, the extra length is
-        (q² − 2 q·r) / (‖r − q‖ + ‖r‖). That form keeps its digits in float32.
-        """
-        real = np.finfo(precision).dtype
-        offsets, distance = (part / self.wavelength_m for part in self.local(points))
-        across = (self.columns * (self.columns - 2 * offsets[..., :1])).astype(real)
-        up = (self.rows * (self.rows - 2 * offsets[..., 1:2])).astype(real)
-        excess = (up[..., :, None] + across[..., None, :]).reshape(*distance.shape, self.size)
-        distance = distance[..., None].astype(real)
-        lengths = np.abs(excess + distance * distance)
-        np.sqrt(lengths, out=lengths)
-        lengths += distance + 1e-9
-        excess /= lengths
-        excess *= -2 * np.pi
-        return phasor(excess)
+
+@inlined
+def _fill_phasors(places: np.ndarray, grid: np.ndarray, out: np.ndarray, series: tuple) -> None:
+    """`places` (n, 3) has each point's two offsets along the array and its distance r.
+
+    With q an element's place in `grid` (2, size), the extra length is (q² − 2 q·r) / (‖r − q‖ + r),
+    in wavelengths. That form keeps its digits in float32. `out` has real and imaginary parts.
+    """
+    for row in range(len(places)):
+        across, up, distance = places[row, 0], places[row, 1], places[row, 2]
+        for n in range(grid.shape[1]):
+            column, height = grid[0, n], grid[1, n]
+            excess = column * (column - across - across) + height * (height - up - up)
+            both = np.sqrt(abs(excess + distance * distance)) + distance + np.float32(1e-9)
+            out[row, 2 * n], out[row, 2 * n + 1] = cos_sin(-excess / both, series)
+
+
+@kernel(**VECTORISED)
+def _fill_single(places: np.ndarray, grid: np.ndarray, out: np.ndarray) -> None:
+    _fill_phasors(places, grid, out, SINGLE)
+
+
+@kernel(**VECTORISED)
+def _fill_double(places: np.ndarray, grid: np.ndarray, out: np.ndarray) -> None:
+    _fill_phasors(places, grid, out, DOUBLE)
 
 
 def paths_of(scenario: GeometricScenario) -> list[Path]:

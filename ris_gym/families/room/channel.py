@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ris_gym.core.arrays import phasor
+from ris_gym.core.arrays import phasor, unit_modulus
 from ris_gym.families.room.profile import room_profile
 from ris_gym.families.room.scenario import RoomScenario
 from ris_gym.families.room.tiles import array_factor, tile_path, tile_terms
@@ -26,6 +26,15 @@ class RoomModel(RicianModel):
         amplitude, tilt, turns = tile_path(x, y, self.terms, slice(None))
         amplitude = amplitude * array_factor(np.cos(2 * math.pi * tilt), self.columns)
         return amplitude * phasor(2 * math.pi * turns)
+
+    def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        from ris_gym.families.room.kernel import fill_tile_channels
+
+        places, leading = np.array(targets, float).reshape(-1, 2), targets.shape[:-1]
+        parts = np.empty((len(places), 2, self.scenario.elements))
+        fill_tile_channels(places, self.terms, self.columns, parts)
+        ris = unit_modulus(parts[:, 0] - 1j * parts[:, 1])
+        return ris.reshape(*leading, 1, -1), np.ones((*leading, 1), complex)
 
     def line_of_sight(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tiles = self.tile_gains(positions)

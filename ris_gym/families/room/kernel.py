@@ -5,35 +5,15 @@ polynomials, so that the compiler vectorises the loops.
 """
 
 import math
-from typing import Any
 
-import numba
 import numpy as np
 
 from ris_gym.core.compiling import kernel
+from ris_gym.core.trigonometry import DOUBLE, VECTORISED, cos_sin, inlined
 from ris_gym.families.room.tiles import array_factor, tile_path
 
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "nsz", "ninf"},
-}
-_compiled = kernel(**_OPTIONS)
-_inlined: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-_tile_path, _array_factor = _inlined(tile_path), _inlined(array_factor)
-
-_SERIES = np.array([(-1) ** (n // 2) * math.pi**n / math.factorial(n) for n in range(20)])
-"""Taylor's coefficients of cos(πr) and sin(πr), interleaved. The error is 4e-15 at |r| = 1/2."""
-
-
-@_inlined
-def _cos_sin(turns: float) -> tuple[float, float]:
-    rest = turns - np.rint(turns)
-    square, cos, sin = rest * rest, 0.0, 0.0
-    for n in range(10):
-        cos = cos * square + _SERIES[18 - 2 * n]
-        sin = sin * square + _SERIES[19 - 2 * n]
-    sin *= rest
-    return 1 - 2 * sin * sin, 2 * sin * cos
+_compiled = kernel(**VECTORISED)
+_tile_path, _array_factor = inlined(tile_path), inlined(array_factor)
 
 
 @_compiled
@@ -45,8 +25,8 @@ def fill_tile_channels(
         x, y = positions[row, 0], positions[row, 1]
         for tile in range(terms.shape[1]):
             amplitude, tilt, turns = _tile_path(x, y, terms, tile)
-            amplitude *= _array_factor(_cos_sin(tilt)[0], columns)
-            cos, sin = _cos_sin(turns)
+            amplitude *= _array_factor(cos_sin(tilt, DOUBLE)[0], columns)
+            cos, sin = cos_sin(turns, DOUBLE)
             out[row, 0, tile] = amplitude * cos
             out[row, 1, tile] = amplitude * sin
 
