@@ -162,8 +162,8 @@ class GaussianLaw(PilotLaw):
         shared = weights.conj() * variance[:, None]  # Cov(coefficients, pilots), transposed
         whiten = np.linalg.inv(np.linalg.cholesky(with_noise(weights @ shared.mT)))
         inverse, mean = whiten.conj().mT @ whiten, channel @ weights.mT
-        surprise = self.receiver.completed(heard.pilots, mean, inverse[:, None]) - mean
-        channel = (channel + surprise @ inverse.mT @ shared).mT[:, :, None]
+        surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse[:, None])
+        channel = (channel * turn + surprise @ inverse.mT @ shared).mT[:, :, None]
         known = shared.mT @ whiten.conj().mT
         forecast = LinearForecast(self, channel, variance[..., None], known)
         return narrowed(forecast.differenced(positions) if slopes else forecast, self.model)

@@ -113,13 +113,15 @@ class Receiver:
         overlap = along if self.has_reference else np.sqrt(along * along + across * across)
         return 2 * overlap - energy
 
-    def completed(self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-        """The complex signal (batch, S, T) that `pilots` (batch, T) stand for, given each `mean`.
+    def surprise(
+        self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The complex signal less each `mean` (batch, S, T), and the turn (batch, S, 1) of that.
 
         Whatever phase the receiver does not know is set to the one that fits that mean best.
         `inverse` (batch, S or 1, T, T) is the inverse of the covariance.
         """
-        return pilots[:, None]
+        return pilots[:, None] - mean, np.ones((1, 1, 1))
 
     def uses_phase(self, pilots_heard: int) -> bool:
         """Whether the phase of the next pilot says anything."""
@@ -165,9 +167,11 @@ class UnreferencedReceiver(Receiver):
 
     has_reference: ClassVar[bool] = False
 
-    def completed(self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-        overlap = np.vecdot(mean, np.matvec(inverse, pilots[:, None]))
-        return pilots[:, None] * phasor(-np.angle(overlap))[..., None]
+    def surprise(
+        self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        turn = phasor(np.angle(np.vecdot(mean, np.matvec(inverse, pilots[:, None]))))[..., None]
+        return pilots[:, None] - mean * turn, turn
 
     def uses_phase(self, pilots_heard: int) -> bool:
         return pilots_heard > 0
@@ -222,8 +226,10 @@ class PowerReceiver(Receiver):
         covariance = of_powers / (2 * np.sqrt(power[..., :, None] * power[..., None, :]))
         return np.sqrt(power - np.linalg.diagonal(covariance) / 2), covariance
 
-    def completed(self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-        return self.amplitudes(pilots)[:, None] * phasor(np.angle(mean))
+    def surprise(
+        self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.amplitudes(pilots)[:, None] * phasor(np.angle(mean)) - mean, np.ones((1, 1, 1))
 
     def _residual(self, heard: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A Gaussian density of the moduli is not on the scale of one of the powers. This is it."""

@@ -71,12 +71,12 @@ class FarFieldLaw(GaussianLaw):
         steering, power = self._links(forward_stencil(positions) if slopes else positions)
         mean, scatter = _moments(self.prepare(heard.ris, heard.bs), steering, power)
         inverse = np.linalg.inv(with_noise(scatter))
-        surprise = self.receiver.completed(heard.pilots, mean, inverse) - mean
+        surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse)
         gain = power[..., None] * np.matvec(inverse, surprise)[..., None, :]
         count, samples, size = *power.shape[:2], gain[0, 0].size
         pairs = power[..., :, None, None, None] * power[..., None, None, :, None]
         explained = (pairs * inverse[..., None, :, None, :]).reshape(count, samples, size * size)
-        parts = [*(each.mT for each in steering), gain.reshape(count, samples, size).mT]
+        parts = [*((each * turn).mT for each in steering), gain.reshape(count, samples, size).mT]
         parts += [power.mT, explained.mT]
         if slopes:
             for part in parts:
