@@ -75,6 +75,8 @@ class Agent(ABC):
     """False puts the agent on the fixed-schedule track: the same probes in every episode."""
     transferred_from: str | None = None
     """The scenario that the agent was trained on, if it is not this one. Results show it."""
+    flexible_network: bool = False
+    """Whether it plays a network for a range of pilots and powers. Results show that too."""
     training_episodes: int | None = None
     """What it took to train the agent. Results show this too."""
     training_seconds: float | None = None

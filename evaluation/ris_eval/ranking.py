@@ -89,7 +89,8 @@ def ranking_figure(result: Result) -> str:
 def label(result: Result) -> str:
     """The agent's name, and what was unusual in how it was run."""
     marks = {"from": result.transferred_from, "with": result.request.estimator}
-    return result.agent + "".join(f" ({word} {mark})" for word, mark in marks.items() if mark)
+    name = result.agent + " (flexible)" * result.flexible_network
+    return name + "".join(f" ({word} {mark})" for word, mark in marks.items() if mark)
 
 
 class Comparison(NamedTuple):

@@ -27,6 +27,8 @@ class Origin(Frozen):
 
     transferred_from: str | None = None
     """The scenario that the agent was trained on, if it is not this one."""
+    flexible_network: bool = False
+    """Whether it played a network for a range of pilots and powers, not one for this setting."""
     training_episodes: Annotated[int, Field(ge=0)] | None = None
     training_seconds: Annotated[Number, Field(ge=0, le=1e12)] | None = None
 
@@ -81,6 +83,7 @@ class Result:
     """`positions`, unless a file left them out because the stream gives them again."""
     offsets_m: np.ndarray | None
     """Each estimate less its position. Format version 1 did not save these."""
+    flexible_network: bool = False
 
     @property
     def episodes(self) -> int:

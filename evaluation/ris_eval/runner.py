@@ -130,7 +130,10 @@ class Evaluation:
                 estimator=estimator,
                 transfer=transfer,
             )
-        claims = {key: getattr(self.player.agent, key, None) for key in Origin.model_fields}
+        claims = {
+            key: getattr(self.player.agent, key, each.default)
+            for key, each in Origin.model_fields.items()
+        }
         self._origin = validated(Origin, claims, "agent attribute")
         if (codebook or codebook_size) and self.player.track in ("own codebook", "codebook-free"):
             raise UnsupportedTask(

@@ -1,8 +1,12 @@
 """`train`: one agent on one task."""
 
+import math
 import os
 import shlex
-from collections.abc import Mapping
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ris_agents.learned.recipe import PAPER_EPISODES, make_recipe
@@ -15,9 +19,12 @@ from ris_agents.training.run import Budget, Run
 from ris_agents.training.trainer import Trainer
 from ris_eval.progress import progress_bar
 from ris_eval.tasks import Task, load_task
+from ris_eval.text import printable
 from ris_gym.core.errors import InputError, one_of
 from ris_gym.core.extras import require
 from ris_gym.families.loading import ScenarioLike
+
+_SECONDS_A_LINE = 10.0
 
 
 def train(
@@ -40,10 +47,12 @@ def train(
     """Train one of `TRAINABLE_AGENTS`, and write the checkpoint `out`.
 
     The run lasts `episodes` or `minutes`, whichever ends first; by default the agent's usual
-    number, or with `resume` the budget that it had. `settings` changes the preset's recipe.
+    number, or with `resume` the budget that it had. `minutes` includes the set-up.
+    `settings` changes the preset's recipe.
     `start_from` is a checkpoint whose network to go on from. `command` is recorded in the result.
     Further keywords are scenario fields.
     """
+    started = time.monotonic()
     one_of("trainable agent", agent, TRAINABLE_AGENTS)
     require("train", "Training")
     task = load_task(task, scenario, **fields)
@@ -53,18 +62,37 @@ def train(
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
         words += [f"--with={name}={value}" for name, value in (settings or {}).items()]
         command = f"ris-gym train {agent} {task.options} --preset={preset} {shlex.join(words)}"
-    if agent in SB3_AGENTS:
-        one_of(f"preset of {agent},", preset, ["default"])
-        trainer = _sb3_trainer(agent, task, settings or {}, device)
-        usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
-    else:
-        at_once = {} if start_from is None else {"codebook_free_share": 0}
-        trainer = _policy_trainer(agent, task, preset, {**at_once, **(settings or {})}, device)
-        usual = PAPER_EPISODES
-    run = Run(trainer, out, resume=resume, start_from=start_from, command=command)
-    with progress_bar(f"{agent} on {task.name}", 1, progress) as show:
-        run.train(asked or run.budget or Budget(usual), show)
+    with _progress(f"{agent} on {task.name}", progress) as show:
+        if agent in SB3_AGENTS:
+            one_of(f"preset of {agent},", preset, ["default"])
+            trainer = _sb3_trainer(agent, task, settings or {}, device)
+            usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
+        else:
+            at_once = {} if start_from is None else {"codebook_free_share": 0}
+            trainer = _policy_trainer(agent, task, preset, {**at_once, **(settings or {})}, device)
+            usual = PAPER_EPISODES
+        run = Run(trainer, out, resume=resume, start_from=start_from, command=command)
+        run.train(asked or run.budget or Budget(usual), show, started)
     return describe_checkpoint(out)[1].provenance
+
+
+@contextmanager
+def _progress(title: str, visible: bool | None) -> Iterator[Callable[[float, str], None]]:
+    """A bar in a terminal. A log file cannot show one, so it gets a line now and then."""
+    if not visible or sys.stderr.isatty():
+        with progress_bar(title, 1, visible) as show:
+            show(0, "setting up")
+            yield show
+        return
+    last = -math.inf
+
+    def write(spent: float, note: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_A_LINE:
+            print(f"{printable(title)}: {spent:.0%} {note}".rstrip(), file=sys.stderr, flush=True)
+            last = time.monotonic()
+
+    yield write
 
 
 def _policy_trainer(
@@ -74,7 +102,7 @@ def _policy_trainer(
         raise InputError(f"{agent} sets surfaces. For {task.name!r}: {', '.join(SB3_AGENTS)}.")
     limits = {"codewords": task.max_codewords, "bs_codewords": task.max_bs_codewords}
     limits = {name: limit for name, limit in limits.items() if limit}
-    recipe = make_recipe(agent, preset, {**limits, **settings})
+    recipe = make_recipe(agent, preset, {**limits, **settings}, task.scenario)
     for name, limit in limits.items():
         if getattr(recipe, name) > limit:
             raise InputError(f"Task {task.name!r} allows at most {limit:,} {name}.")
@@ -85,5 +113,5 @@ def _sb3_trainer(agent: str, task: Task, settings: Mapping[str, Any], device: st
     require("sb3", agent)
     from ris_agents.sb3.trainer import SB3Trainer
 
-    recipe = make_sb3_recipe(agent, task.evaluations is not None, settings)
+    recipe = make_sb3_recipe(agent, task.evaluations is not None, settings, task.scenario.pilots)
     return SB3Trainer(task.scenario, recipe, task.evaluations, choose_device(device))

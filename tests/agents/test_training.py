@@ -62,7 +62,7 @@ def test_a_checkpoint_that_names_a_removed_setting_opens():
     path = Path(__file__).parents[1] / "stored/v1/vqc.safetensors"
     stored = read_header(path, "checkpoint")["recipe"]
     del stored["position_moves_codewords"]
-    assert load_checkpoint(path)[0].recipe.model_dump() == stored
+    assert load_checkpoint(path)[0].recipe.model_dump(include=set(stored)) == stored
 
 
 def test_a_run_that_names_a_removed_setting_resumes_with_a_numpy_budget(tmp_path):

@@ -9,6 +9,7 @@ from ris_agents.learned.checkpoint import load_checkpoint
 from ris_agents.learned.layers import PilotFeatures
 from ris_agents.learned.policy import Choice
 from ris_agents.training.agent import TrainedAgent
+from ris_agents.training.allowance import Allowance, allowance_of
 from ris_gym.agent import Problem, Step
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.randomness import EpisodeRandom
@@ -41,9 +42,9 @@ class LearnedAgent(TrainedAgent):
     def act(self, step: Step) -> np.ndarray:
         policy, count = self.policy, len(step.observation)
         if step.t == 0:
-            self._state = policy.network.start()
+            self._state = policy.network.start(self._allowance(step.measurements))
         else:
-            pilot = _tensor(step.measurements.pilots[:, -1])
+            pilot = self._as_in_training(step.measurements.pilots[:, -1], step.measurements)
             self._state = policy.hear(self._state, self.choice, pilot)
         choice = self.choice = policy.choose(self._state, quantise=not self.continuous)
         parts = [
@@ -56,8 +57,19 @@ class LearnedAgent(TrainedAgent):
     @torch.inference_mode()
     def head(self, measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
         """The position head as an estimator. It is valid for this agent's own probes only."""
-        return self.policy.replay(_tensor(measurements.pilots.swapaxes(0, 1))).numpy()
+        pilots = self._as_in_training(measurements.pilots.swapaxes(0, 1), measurements)
+        return self.policy.replay(pilots, self._allowance(measurements)).numpy()
 
+    def _allowance(self, heard: Measurements) -> Allowance:
+        return allowance_of(heard.scenario, self.trained_on)
 
-def _tensor(pilots: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(pilots.astype(np.complex64 if np.iscomplexobj(pilots) else np.float32))
+    def _as_in_training(self, pilots: np.ndarray, heard: Measurements) -> torch.Tensor:
+        """The pilots at the power of training, so that more power only means less noise."""
+        extra_db = self._allowance(heard).extra_db
+        if not self.flexible_network:  # it has never met more noise than that of its training
+            extra_db = max(0.0, extra_db)
+        shrink = np.float64(10 ** (-extra_db / 20))
+        pilots = pilots * heard.scenario.receiver.hear(shrink)
+        return torch.from_numpy(
+            pilots.astype("complex64" if np.iscomplexobj(pilots) else "float32")
+        )

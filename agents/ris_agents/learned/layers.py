@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ris_agents.learned.recipe import Recipe
+from ris_agents.training.allowance import LEAST_EXTRA_DB, MOST_EXTRA_DB, Allowance
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
@@ -85,6 +86,29 @@ class PilotFeatures(nn.Module):
             level - 1.5,
         ]
         return torch.cat(forms).flatten(0, 1).T
+
+
+class AllowanceInput(nn.Module):
+    """Tells a flexible network its power, its number of pilots, and how many are left.
+
+    It starts at zero, so that a specialised network is a valid start.
+    """
+
+    def __init__(self, most_pilots: int, size: int) -> None:
+        super().__init__()
+        self.by_total = nn.Parameter(torch.zeros(most_pilots + 1, 3, size))
+        self.by_left = nn.Parameter(torch.zeros(most_pilots + 1, 3, size))
+        self.always = nn.Parameter(torch.zeros(3, size))
+
+    def forward(self, allowance: Allowance, heard: int) -> Tensor:
+        """What to add to the state after `heard` pilots: a quadratic in the extra power."""
+        most = len(self.by_total) - 1
+        left = min(max(allowance.pilots - heard, 0), most)
+        terms = self.always + self.by_total[min(allowance.pilots, most)] + self.by_left[left]
+        extra_db = torch.as_tensor(allowance.extra_db, dtype=terms.dtype, device=terms.device)
+        x = extra_db.clamp(LEAST_EXTRA_DB, MOST_EXTRA_DB).reshape(-1, 1) / 10
+        with torch.autocast(x.device.type, enabled=False):
+            return torch.cat([torch.ones_like(x), x, x * (x - 1)], dim=1) @ terms
 
 
 class PositionHead(nn.Module):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ris_agents.learned.layers import (
+    AllowanceInput,
     ExactLinear,
     PilotFeatures,
     PositionHead,
@@ -18,6 +19,7 @@ from ris_agents.learned.layers import (
     unit_modulus,
 )
 from ris_agents.learned.recipe import Recipe
+from ris_agents.training.allowance import Allowance, flexible_pilots
 from ris_gym.core.arrays import phasor
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
@@ -26,6 +28,7 @@ from ris_gym.physics.scenario import Scenario
 class State(NamedTuple):
     """Before the first pilot the tensors have one row, which all episodes share."""
 
+    allowance: Allowance
     pilots: list[Tensor]
     hidden: Tensor
     """What the sensing head reads: s in eq. 12."""
@@ -49,7 +52,7 @@ class Network(nn.Module, ABC):
         """If the recipe steers, make the probes start near the beam with these phases."""
 
     @abstractmethod
-    def start(self) -> State:
+    def start(self, allowance: Allowance) -> State:
         """The state before any pilot."""
 
     @abstractmethod
@@ -110,12 +113,14 @@ class AdaptiveNetwork(Network):
         size, width = recipe.state_size, recipe.sensing_width
         self._size, self._lstm = probe_size(scenario), recipe.cell == "lstm"
         self.features = PilotFeatures(scenario, recipe)
+        pilots = flexible_pilots(scenario)[-1] if recipe.flexible else scenario.pilots
         self.initial = nn.Parameter(0.1 * torch.randn(2, size))
         self.cell = (
             LstmCell(self.features.size, size)
             if self._lstm
-            else GatedCell(self.features.size, size, scenario.pilots)
+            else GatedCell(self.features.size, size, pilots)
         )
+        self.allowance = AllowanceInput(pilots, size) if recipe.flexible else None
         self.steering = Steering(scenario) if recipe.steering else None
         self._slopes = len(self.steering.ramps) if self.steering else 0
         self.sensing = perceptron(size, width, recipe.sensing_layers, recipe.activation)
@@ -129,8 +134,8 @@ class AdaptiveNetwork(Network):
             self.probe.bias.normal_(0, 0.3)[2 * self._size :] = 0
             self.probe.bias[: self._size] += 0.5
 
-    def start(self) -> State:
-        return State([], self.initial[:1], self.initial[1:])
+    def start(self, allowance: Allowance) -> State:
+        return self._told(State(allowance, [], self.initial[:1], self.initial[1:]))
 
     def propose(self, state: State) -> Tensor:
         outputs = self.probe(self.sensing(state.hidden)).float()
@@ -140,10 +145,17 @@ class AdaptiveNetwork(Network):
 
     def update(self, state: State, pilot: Tensor) -> State:
         pilots = [*state.pilots, pilot]
-        return State(pilots, *self.cell(self.features(pilots), state))
+        return self._told(State(state.allowance, pilots, *self.cell(self.features(pilots), state)))
 
     def locate(self, state: State) -> Tensor:
         return self.position(state.memory if self._lstm else state.hidden)
+
+    def _told(self, state: State) -> State:
+        if self.allowance is None:
+            return state
+        return state._replace(
+            hidden=state.hidden + self.allowance(state.allowance, len(state.pilots))
+        )
 
 
 class FixedNetwork(Network):
@@ -164,9 +176,9 @@ class FixedNetwork(Network):
         if self._aimed:
             self.schedule.add_(torch.stack([phases.cos(), phases.sin()])).mul_(0.3)
 
-    def start(self) -> State:
+    def start(self, allowance: Allowance) -> State:
         nothing = self.schedule.new_empty(1, 0)
-        return State([], nothing, nothing)
+        return State(allowance, [], nothing, nothing)
 
     def propose(self, state: State) -> Tensor:
         return unit_modulus(*self.schedule[len(state.pilots)])[None]
@@ -174,7 +186,7 @@ class FixedNetwork(Network):
     def update(self, state: State, pilot: Tensor) -> State:
         pilots = [*state.pilots, pilot]
         memory = torch.cat([state.memory.expand(len(pilot), -1), self.features(pilots)], dim=-1)
-        return State(pilots, state.hidden, memory)
+        return state._replace(pilots=pilots, memory=memory)
 
     def locate(self, state: State) -> Tensor:
         return self.position(state.memory)

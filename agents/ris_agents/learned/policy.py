@@ -10,10 +10,13 @@ from ris_agents.learned.layers import probe_size
 from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, State
 from ris_agents.learned.quantiser import Quantised, Quantiser
 from ris_agents.learned.recipe import Recipe
+from ris_agents.training.allowance import Allowance
 from ris_agents.training.precision import single_precision
 from ris_gym.codebooks.codebook import check_size
 from ris_gym.differentiable import Batch
 from ris_gym.physics.scenario import Scenario
+
+_POWER_BANDS = 4
 
 
 class Choice(NamedTuple):
@@ -85,26 +88,34 @@ class Policy(nn.Module):
             state = state._replace(hidden=state.hidden + self.feedback(miss))
         return self.network.update(state, pilot)
 
-    def rollout(self, batch: Batch, quantise: bool) -> Rollout:
+    def rollout(self, batch: Batch, quantise: bool, allowance: Allowance | None = None) -> Rollout:
         """Algorithm 1's forward pass."""
-        state, choices = self.network.start(), []
-        for t in range(self.scenario.pilots):
+        state, choices = self.network.start(allowance or Allowance(self.scenario.pilots)), []
+        for t in range(state.allowance.pilots):
             choices.append(choice := self.choose(state, quantise))
             state = self.hear(state, choice, batch.pilot(t, **choice.probe))
         return Rollout(self.network.locate(state), choices)
 
-    def replay(self, pilots: Iterable[Tensor]) -> Tensor:
+    def replay(self, pilots: Iterable[Tensor], allowance: Allowance | None = None) -> Tensor:
         """The position head's answer to pilots that were taken with this policy's own probes."""
-        state, told = self.network.start(), self.feedback is not None
+        state = self.network.start(allowance or Allowance(self.scenario.pilots))
+        told = self.feedback is not None
         for pilot in pilots:
             state = self.hear(state, self.choose(state, True) if told else Choice({}, {}), pilot)
         return self.network.locate(state)
 
     def position_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
-        """The first term of eq. 19, with the recipe's power and knee."""
+        """The first term of eq. 19, with the recipe's power and knee.
+
+        A flexible network's batch is in order of power. Each band of it counts by its logarithm,
+        so that a gain of 1% is worth the same where errors are small as where they are large.
+        """
         knee = self.recipe.loss_knee * self.scenario.area.guess_rmse_m
         squared = (rollout.estimates - positions).square().sum(-1)
-        return torch.mean((squared + knee**2) ** (self.recipe.loss_power / 2))
+        losses = (squared + knee**2) ** (self.recipe.loss_power / 2)
+        if not self.recipe.flexible:
+            return losses.mean()
+        return torch.stack([band.mean() for band in losses.chunk(_POWER_BANDS)]).log().mean()
 
     def losses(self, rollout: Rollout, positions: Tensor) -> dict[str, Tensor]:
         """The terms of eq. 19, weighted, as means over the batch."""

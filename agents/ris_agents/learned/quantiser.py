@@ -1,5 +1,7 @@
 """A learned codebook: nearest-codeword search, its gradient, and its loss."""
 
+import math
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -88,18 +90,24 @@ class Quantiser(nn.Module):
         return torch.cat(found).reshape(proposal.shape[:-1])
 
     @torch.no_grad()
-    def fit(self, samples: Tensor, generator: torch.Generator) -> None:
-        """k-means on `samples` (n, size), seeded by squared distance so that rare ones count."""
+    def fit(self, samples: Tensor, generator: torch.Generator, deadline: float = math.inf) -> None:
+        """k-means on `samples` (n, size), seeded by squared distance so that rare ones count.
+
+        Once `time.monotonic()` passes `deadline`, it ends with what it has.
+        """
         codewords, filled = self.codewords, 1
         codewords[0] = samples[0]
         while filled < len(codewords):
             count = min(len(codewords) - filled, filled, max(1, len(codewords) // 4))
+            count = count if time.monotonic() < deadline else len(codewords) - filled
             distance = _squared_distance(samples, codewords[self.nearest(samples, filled)]).cpu()
             repeats = count > len(samples)
             picks = torch.multinomial(distance + 1e-9, count, repeats, generator=generator)
             codewords[filled : filled + count] = samples[picks]
             filled += count
         for _ in range(_LLOYD_ROUNDS):
+            if time.monotonic() > deadline:
+                break
             owners = self.nearest(samples)
             self.table.mul_(1e-2)  # a codeword that nobody chose stays where it is
             self.table.index_add_(0, owners, torch.view_as_real(samples))

@@ -1,15 +1,18 @@
 """The settings of a training run, and the presets."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ris_gym.codebooks.codebook import MAX_CODEWORDS
 from ris_gym.core.errors import one_of
 from ris_gym.core.records import Count, Frozen, Number, validated
+from ris_gym.physics.scenario import Scenario
 
 PAPER_EPISODES = 2_048_000
+_PHASES_A_BATCH = 2**21
+"""A gradient needs every phase of a batch kept, so large surfaces get smaller batches."""
 
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Width = Annotated[Count, Field(le=4096)]
@@ -24,6 +27,8 @@ class Recipe(Frozen):
 
     agent: Literal["vqc", "lstm", "dnn-random", "dnn-learned"]
     seed: Seed = 0
+    flexible: bool = False
+    """Whether one network learns 2 to 12 pilots, from 10 dB less power to 20 dB more."""
 
     cell: Literal["gated", "lstm"] = "gated"
     state_size: Width = 128
@@ -65,6 +70,12 @@ class Recipe(Frozen):
     def adaptive(self) -> bool:
         return self.agent in ("vqc", "lstm")
 
+    @model_validator(mode="after")
+    def _is_buildable(self) -> Self:
+        if self.flexible and not self.adaptive:
+            raise ValueError("only vqc and lstm can be flexible")
+        return self
+
 
 _DNN = {"position_width": 200, "position_layers": 3, "readout": "head"}
 _PAPER = _DNN | {
@@ -95,9 +106,14 @@ def current_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if name != "position_moves_codewords"}
 
 
-def make_recipe(agent: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
-    """A preset's recipe for one of the agents, with some settings changed."""
+def make_recipe(
+    agent: str, preset: str, changes: Mapping[str, Any], scenario: Scenario | None = None
+) -> Recipe:
+    """A preset's recipe for one of the agents, fitted to `scenario`, with some settings changed."""
     base = _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc"}
+    if scenario is not None:
+        phases = scenario.pilots * sum(scenario.probe_layout.sizes)
+        base = base | {"batch_size": min(512, max(8, _PHASES_A_BATCH // phases))}
     if one_of("preset", preset, PRESETS) == "paper":
         base = _PAPER
     return validated(Recipe, {**base, **changes, "agent": agent}, "training setting")

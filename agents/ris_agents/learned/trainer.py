@@ -2,6 +2,10 @@
 
 import math
 import os
+import random
+import time
+from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,6 +14,13 @@ from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.optimisers import Optimisers
 from ris_agents.learned.policy import Policy, Rollout
 from ris_agents.learned.recipe import Recipe
+from ris_agents.training.allowance import (
+    LEAST_EXTRA_DB,
+    MOST_EXTRA_DB,
+    Allowance,
+    allowance_of,
+    flexible_pilots,
+)
 from ris_agents.training.hardware import matrix_precision
 from ris_agents.training.header import Provenance
 from ris_agents.training.trainer import Trainer, Validation
@@ -18,6 +29,8 @@ from ris_gym.physics.scenario import Scenario
 
 SAMPLES_PER_CODEWORD = 16
 _BATCH_COEFFICIENTS = 2**19
+_SAMPLED_PHASES = 2**24
+"""The most phases that a codebook is fitted to, which is 130 MB."""
 
 
 class PolicyTrainer(Trainer):
@@ -29,7 +42,8 @@ class PolicyTrainer(Trainer):
         self.scenario, self.recipe, self.device = scenario, recipe, device
         self.policy = self.weights = Policy.untrained(scenario, recipe).to(device)
         self._precision = matrix_precision(device)
-        self.simulator = Simulator(scenario.for_training(), "train", recipe.seed, device)
+        self._lengths = flexible_pilots(scenario) if recipe.flexible else [scenario.pilots]
+        self.simulator = self._simulator(scenario.for_training(), "train", recipe.seed)
         self._updates = Optimisers(self.policy, self._precision)
         self.optimisers, self.complete = self._updates.parts, recipe.agent != "vqc"
         size = scenario.probe_layout.coefficients
@@ -48,46 +62,59 @@ class PolicyTrainer(Trainer):
         """Whether pilots are now taken with codewords."""
         return self.complete and self.recipe.agent == "vqc"
 
-    def rollout(self, batch: Batch) -> Rollout:
+    def rollout(self, batch: Batch, turn: int = 0) -> Rollout:
+        """A flexible network takes each number of pilots in turn, and all powers in each batch."""
+        allowance = Allowance(self._lengths[turn % len(self._lengths)])
+        if self.recipe.flexible:
+            noise = batch.channel.noise
+            extra_db = torch.linspace(LEAST_EXTRA_DB, MOST_EXTRA_DB, len(noise), device=self.device)
+            # Pilots are scaled to the scenario's power, so more power is the same as less noise.
+            noise = noise * 10 ** (-extra_db / 20).reshape(-1, *[1] * (noise.ndim - 1))
+            batch = replace(batch, channel=batch.channel._replace(noise=noise))
+            allowance = allowance._replace(extra_db=extra_db)
         with self._autocast():
-            return self.policy.rollout(batch, self.quantised)
+            return self.policy.rollout(batch, self.quantised, allowance)
 
     def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
         batch = self.simulator.draw(min(self.recipe.batch_size, episodes_left))
-        rollout = self.rollout(batch)
+        rollout = self.rollout(batch, random.Random(steps_done).getrandbits(30))
         loss = torch.stack([*self.policy.losses(rollout, batch.positions).values()]).sum()
         self._updates.step(loss, steps_done, progress)
         return (rollout.estimates.detach() - batch.positions).square().sum(-1).mean().item()
 
     @torch.no_grad()
-    def finish_building(self, spent: float, episodes_left: int) -> bool:
+    def finish_building(self, spent: float, episodes_left: int, seconds: float = math.inf) -> bool:
         """Fit the codebooks to the probes that the policy plays now, if the recipe says so."""
-        policy = self.policy
+        policy, start = self.policy, time.monotonic()
         if spent < self.recipe.codebook_free_share:
             return False
         if policy.recipe.codebook_start == "k-means":
             each = policy.scenario.pilots * policy.scenario.surface_count
             wanted = max(4096, SAMPLES_PER_CODEWORD * policy.recipe.codewords // each)
+            wanted = min(wanted, _SAMPLED_PHASES // (each * policy.scenario.elements))
             samples: dict[str, list[Tensor]] = {name: [] for name in policy.quantisers}
-            for count in self._counts(max(1, min(wanted, episodes_left // 4))):
-                for choice in self.rollout(self.simulator.draw(count)).choices:
+            episodes = max(1, min(wanted, episodes_left // 4))
+            for batch, rollout in self._rollouts(self.simulator, episodes):
+                count = len(batch.positions)
+                for choice in rollout.choices:
                     for name, part in choice.probe.items():
                         samples[name].append(part.expand(count, *part.shape[1:]).flatten(0, -2))
+                if time.monotonic() > start + seconds / 4:
+                    break
             generator = torch.Generator().manual_seed(policy.recipe.seed)
             with self._autocast():
                 for name, quantiser in policy.quantisers.items():
-                    quantiser.fit(torch.cat(samples[name]), generator)
+                    quantiser.fit(torch.cat(samples.pop(name)), generator, start + seconds)
         self.complete = True
         return True
 
     @torch.no_grad()
     def validate(self, episodes: int) -> Validation:
-        simulator = Simulator(self.policy.scenario, "validation", 0, self.device)
+        simulator = self._simulator(self.scenario, "validation", 0)
         errors, loss = [], 0.0
         used: dict[str, set[int]] = {name: set() for name in self.policy.quantisers}
-        for count in self._counts(episodes):
-            batch = simulator.draw(count)
-            rollout = self.rollout(batch)
+        for batch, rollout in self._rollouts(simulator, episodes):
+            count = len(batch.positions)
             errors.append((rollout.estimates - batch.positions).norm(dim=-1))
             loss += self.policy.position_loss(rollout, batch.positions).item() * count / episodes
             for choice in rollout.choices:
@@ -102,12 +129,27 @@ class PolicyTrainer(Trainer):
 
     def take_weights(self, path: str | os.PathLike[str]) -> None:
         source, policy = load_checkpoint(path)[0], self.policy
-        policy.network.load_state_dict(source.network.state_dict())
+        own, weights = policy.network.state_dict(), source.network.state_dict()
+        if (steps := weights.get("cell.from_step")) is not None and "cell.from_step" in own:
+            rows = torch.arange(len(own["cell.from_step"])).clamp(max=len(steps) - 1)
+            weights["cell.from_step"] = steps[rows]
+        extra_db = allowance_of(self.scenario, source.scenario).extra_db
+        weights["features.scale"] = weights["features.scale"] * 10 ** (extra_db / 20)
+        if policy.recipe.flexible and not source.recipe.flexible:
+            weights |= {name: own[name] for name in own if name.startswith("allowance.")}
+        policy.network.load_state_dict(weights)
         if policy.feedback is not None and source.feedback is not None:
             policy.feedback.load_state_dict(source.feedback.state_dict())
 
-    def _counts(self, episodes: int) -> list[int]:
-        return [min(self._chunk, episodes - done) for done in range(0, episodes, self._chunk)]
+    def _simulator(self, scenario: Scenario, split: str, seed: int) -> Simulator:
+        return Simulator(scenario, split, seed, self.device, pilots=self._lengths[-1])
+
+    def _rollouts(self, simulator: Simulator, episodes: int) -> Iterator[tuple[Batch, Rollout]]:
+        """Some episodes, in batches that fit the memory and cover every number of pilots."""
+        size = min(self._chunk, math.ceil(episodes / len(self._lengths)))
+        for turn, done in enumerate(range(0, episodes, size)):
+            batch = simulator.draw(min(size, episodes - done))
+            yield batch, self.rollout(batch, turn)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self._precision == torch.bfloat16)

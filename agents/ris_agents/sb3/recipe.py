@@ -39,8 +39,10 @@ class SB3Recipe(Frozen):
     ent_coef: Annotated[Number, Field(ge=0)] = 0.005
     """For `sac`, where its tuning of the entropy starts."""
     validation_episodes: Annotated[Count, Field(le=2**16)] = 2048
+    """At most; a short run takes fewer."""
 
 
+_TUNED_PILOTS = 6
 _TUNED: dict[str, dict[str, Any]] = {
     "ppo": {},
     "a2c": {"n_envs": 128, "episodes_per_update": 1, "learning_rate": 2e-3, "ent_coef": 0.01},
@@ -62,7 +64,16 @@ DEFAULT_EPISODES = {"ppo": 400_000, "a2c": 200_000, "recurrent-ppo": 80_000, "sa
 SOLVER_EPISODES = 4000
 
 
-def make_sb3_recipe(agent: str, solver: bool, changes: Mapping[str, Any]) -> SB3Recipe:
-    """An agent's tuned recipe, with some settings changed."""
+def make_sb3_recipe(
+    agent: str, solver: bool, changes: Mapping[str, Any], pilots: int = _TUNED_PILOTS
+) -> SB3Recipe:
+    """An agent's tuned recipe, with some settings changed.
+
+    Longer episodes get fewer environments, so that an update keeps its number of steps.
+    """
     base = _TUNED[agent] | (_SOLVER if solver else {})
+    if not solver and pilots > _TUNED_PILOTS:
+        tuned = SB3Recipe.model_validate(base | {"agent": agent})
+        base["n_envs"] = max(2, tuned.n_envs * _TUNED_PILOTS // pilots)
+        base["validation_episodes"] = max(32, tuned.validation_episodes * _TUNED_PILOTS // pilots)
     return validated(SB3Recipe, {**base, **changes, "agent": agent}, "training setting")

@@ -18,6 +18,8 @@ from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer, Validation
 from ris_gym.core.randomness import derive_key
 from ris_gym.envs.playing import play
+from ris_gym.envs.rewards import score
+from ris_gym.envs.shells import BatchedEnv
 from ris_gym.physics.scenario import Scenario
 
 
@@ -33,9 +35,7 @@ class SB3Trainer(Trainer):
         self._evaluations, self._deterministic, self._started = evaluations, True, False
         reward = {} if evaluations else {"reward": recipe.reward}
         self._env = make_env(recipe, scenario, evaluations, recipe.n_envs, **reward)
-        self._held_out = make_env(
-            recipe, scenario, evaluations, recipe.validation_episodes, split="validation"
-        )
+        self._held_out: BatchedEnv | None = None
         self._seed_libraries()
         self.model = model = make_model(recipe, self._env, device)
         self.weights, self.optimisers = Weights(model), {}
@@ -65,13 +65,18 @@ class SB3Trainer(Trainer):
         return float(np.mean(np.square(errors)))
 
     def validate(self, episodes: int) -> Validation:
-        """Tries both the most likely actions and sampled ones, and keeps the better way."""
+        """Tries the most likely actions and sampled ones, and keeps the way with more reward."""
+        if self._held_out is None:
+            count = min(episodes, self.recipe.validation_episodes)
+            self._held_out = make_env(
+                self.recipe, self.scenario, self._evaluations, count, split="validation"
+            )
         modes = (True,) if self.recipe.agent == "sac" else (True, False)
         errors = {m: play(SB3Agent(self.model, m), self._held_out, 0)["error_m"] for m in modes}
-        self._deterministic = min(modes, key=lambda mode: np.mean(errors[mode] ** 2))
-        error = errors[self._deterministic]
-        loss = float(np.mean(error**2))
-        return Validation(loss, math.sqrt(loss), float(np.median(error)), {})
+        losses = {mode: -float(score(self.scenario, errors[mode]).mean()) for mode in modes}
+        best = self._deterministic = min(modes, key=losses.__getitem__)
+        rmse_m = math.sqrt(np.mean(errors[best] ** 2))
+        return Validation(losses[best], rmse_m, float(np.median(errors[best])), {})
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance) -> None:
         codebook = self._env.codebook

@@ -8,6 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from ris_agents.training.allowance import (
+    ALLOWANCE_FIELDS,
+    LEAST_EXTRA_DB,
+    MOST_EXTRA_DB,
+    flexible_pilots,
+    is_in_flexible_range,
+)
 from ris_agents.training.header import Header, describe_checkpoint
 from ris_gym.agent import Agent, Problem
 from ris_gym.codebooks.codebook import Codebook
@@ -29,6 +36,7 @@ class TrainedAgent(Agent):
         self.trained_on, self.header = describe_checkpoint(path)
         self.provenance = made = self.header.provenance
         self.training_episodes, self.training_seconds = made.episodes, made.cpu_seconds
+        self.flexible_network = self.header.flexible
         self.load(path)
 
     @classmethod
@@ -67,25 +75,47 @@ def codebook_digest(codebook: Codebook) -> str:
 def _find_shipped(name: str, problem: Problem) -> Path:
     paths = sorted(SHIPPED.glob(f"{name}--*.safetensors"))
     shipped = {path: describe_checkpoint(path) for path in paths}
+    for path in paths:  # a task with a small codebook has no use for a flexible network's
+        header = shipped[path][1]
+        if header.flexible and not _keeps_limits(header, problem):
+            del shipped[path]
 
-    def distance(path: Path) -> tuple[bool, bool, bool, int]:
-        changes = len(_changes(*shipped[path], problem))
-        other_name = shipped[path][0].name != problem.scenario.name
-        return changes > 0, not _fits(*shipped[path], problem), other_name, changes
+    def distance(path: Path) -> tuple[bool, bool, bool, bool, int]:
+        """A specialised network comes first where it fits, and then a flexible one."""
+        scenario, header = shipped[path]
+        changes, misfit = (
+            len(_changes(scenario, header, problem)),
+            not _fits(*shipped[path], problem),
+        )
+        other_name = scenario.name != problem.scenario.name
+        return changes > 0, misfit, header.flexible, other_name, changes
 
-    nearest = min(paths, key=distance)
+    nearest = min(shipped, key=distance)
     changed, misfit = _changes(*shipped[nearest], problem), not _fits(*shipped[nearest], problem)
     if changed and (misfit or not problem.transfer):
-        tasks = ", ".join(scenario.name for scenario, _ in shipped.values())
+        tasks = ", ".join(each.name for each, header in shipped.values() if not header.flexible)
+        ranges = "".join(
+            f"On {each.name} it also takes {_flexible_range(each)}. "
+            for each, header in shipped.values()
+            if header.flexible and set(problem.scenario.differences(each)) <= ALLOWANCE_FIELDS
+        )
         raise UnsupportedTask(
-            f"{name} is shipped trained for these tasks only, unchanged: {tasks}. "
+            f"{name} is shipped trained for these tasks only, unchanged: {tasks}. {ranges}"
             + _ways_out(name, problem, changed, not misfit)
         )
     return nearest
 
 
+def _flexible_range(trained: Scenario) -> str:
+    pilots, power_dbm = flexible_pilots(trained), trained.power_dbm
+    powers = f"{power_dbm + LEAST_EXTRA_DB:g} to {power_dbm + MOST_EXTRA_DB:g} dBm"
+    return f"{pilots[0]} to {pilots[-1]} pilots at {powers}"
+
+
 def _changes(trained: Scenario, header: Header, problem: Problem) -> list[str]:
     changed = problem.scenario.differences(trained)
+    if header.flexible and is_in_flexible_range(problem.scenario, trained):
+        changed = [field for field in changed if field not in ALLOWANCE_FIELDS]
     if header.evaluations != problem.evaluations:
         changed.append("environment")
     if not changed and header.codebook_sha256 not in (None, codebook_digest(problem.codebook)):
@@ -95,10 +125,17 @@ def _changes(trained: Scenario, header: Header, problem: Problem) -> list[str]:
 
 def _fits(trained: Scenario, header: Header, problem: Problem) -> bool:
     """Whether the network's inputs and outputs have the sizes that the problem needs."""
-    sizes = ["antennas", "surface_count", "surface_shape", "measurement"]
+    sizes = ["antennas", "surface_count", "surface_shape", "measurement", "tones"]
     sizes += [] if header.agent in ("vqc", "lstm") else ["pilots"]
     same = all(getattr(trained, size) == getattr(problem.scenario, size) for size in sizes)
+    same &= trained.area.dimensions == problem.scenario.area.dimensions
     return same and header.evaluations == problem.evaluations
+
+
+def _keeps_limits(header: Header, problem: Problem) -> bool:
+    limits = {"codewords": problem.max_codewords, "bs_codewords": problem.max_bs_codewords}
+    within = all(limit is None or header.recipe[name] <= limit for name, limit in limits.items())
+    return within or header.agent != "vqc"
 
 
 def _ways_out(agent: str, problem: Problem, changed: list[str], transferable: bool) -> str:

@@ -46,6 +46,11 @@ class Header(Frozen):
     def agent(self) -> str:
         return str(self.recipe.get("agent"))
 
+    @property
+    def flexible(self) -> bool:
+        """Whether it was trained for a range of pilots and powers."""
+        return self.recipe.get("flexible") is True
+
 
 def describe_checkpoint(path: str | os.PathLike[str]) -> tuple[Scenario, Header]:
     """A checkpoint's scenario and header, without reading its tensors."""

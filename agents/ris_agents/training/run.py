@@ -18,6 +18,8 @@ from ris_gym.families.loading import load_scenario
 
 SAVE_EVERY_SECONDS = 10.0
 VALIDATIONS = 20
+_VALIDATING_SHARE = 0.15
+"""Under a time limit, validations are left out once they have taken this share of the time."""
 _STATE = "training state"
 
 
@@ -92,26 +94,40 @@ class Run:
         if resuming:
             self._restore()
 
-    def train(self, budget: Budget, report: Callable[[float, str], None]) -> None:
-        """Spend what is left of `budget`, calling `report(share spent, note)` after each step."""
+    def train(
+        self, budget: Budget, report: Callable[[float, str], None], started: float | None = None
+    ) -> None:
+        """Spend what is left of `budget`, calling `report(share spent, note)` after each step.
+
+        `started` is the `time.monotonic()` at which the set-up began. Its time counts too.
+        """
         from torch.utils.tensorboard import SummaryWriter
 
         trainer, counters = self._trainer, self._counters
         if self.budget is not None and budget != self.budget:
             counters.validated_at = min(counters.validated_at, 0.99 * self._spent(budget))
         self.budget, note, squares = budget, "", list[float]()
+        report(self._spent(budget), note)
         self._save_state()
-        wall, cpu = time.monotonic() - counters.seconds, time.process_time() - counters.cpu_seconds
+        wall = (time.monotonic() if started is None else started) - counters.seconds
+        cpu = time.process_time() - counters.cpu_seconds
         saved, first = counters.seconds, self._inherited("episodes")
+        seconds, validating = 60 * (budget.minutes or math.inf), 0.0
         with SummaryWriter(str(self._state.parent), purge_step=counters.episodes or None) as log:
             while counters.validated_at < 1:
                 spent = self._spent(budget)
                 left = (budget.episodes or 2**62) - counters.episodes
-                if not trainer.complete and trainer.finish_building(spent, left):
+                to_build = max(1.0, (seconds - counters.seconds) / 2)
+                has_time = (
+                    budget.minutes is None or validating <= _VALIDATING_SHARE * spent * seconds
+                )
+                is_due = has_time and spent >= counters.validated_at + 1 / VALIDATIONS
+                if not trainer.complete and trainer.finish_building(spent, left, to_build):
                     squares = []
-                elif spent >= min(1, counters.validated_at + 1 / VALIDATIONS):
+                elif spent >= 1 or (is_due and counters.steps):
                     note = self._validate(log, squares)
                     counters.validated_at, squares = spent, []
+                    validating += time.monotonic() - wall - counters.seconds
                 else:
                     squares.append(trainer.step(left, counters.steps, spent))
                     counters.steps += 1

@@ -1,5 +1,6 @@
 """What a `Run` asks of whatever it trains."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -36,8 +37,11 @@ class Trainer(ABC):
     complete = True
     """False while the policy lacks a part that a checkpoint needs."""
 
-    def finish_building(self, spent: float, episodes_left: int) -> bool:
-        """While not `complete`: add the missing part if it is time, and say whether it was."""
+    def finish_building(self, spent: float, episodes_left: int, seconds: float = math.inf) -> bool:
+        """While not `complete`: add the missing part if it is time, within about `seconds`.
+
+        Returns whether it was added.
+        """
         return False
 
     @abstractmethod

@@ -24,6 +24,7 @@ _ATTRIBUTES = (
     "seed",
     "control_bits",
     "seconds_per_episode",
+    "flexible_network",
     "training_episodes",
     "training_seconds",
 )
