@@ -110,7 +110,7 @@ def make_recipe(
     agent: str, preset: str, changes: Mapping[str, Any], scenario: Scenario | None = None
 ) -> Recipe:
     """A preset's recipe for one of the agents, fitted to `scenario`, with some settings changed."""
-    base = _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc"}
+    base: dict[str, Any] = _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc"}
     if scenario is not None:
         phases = scenario.pilots * sum(scenario.probe_layout.sizes)
         base = base | {"batch_size": min(512, max(8, _PHASES_A_BATCH // phases))}
