@@ -5,7 +5,7 @@ import numpy as np
 from ris_eval.result import Track
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.inference.belief import prepare
-from ris_gym.physics.family import family_of
+from ris_gym.physics.family import family_of, pilot_law
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
@@ -19,6 +19,7 @@ class Genie:
     def __init__(self, scenario: Scenario, split: str, seed: int) -> None:
         self._estimate = family_of(scenario).part("genie")
         if self._estimate is None:
+            pilot_law(scenario)  # with no law, there is no bound either
             raise UnsupportedTask(
                 f"There is no genie on {scenario.name!r}: its true channel would give the position "
                 "away. The position error bound takes its place."

@@ -78,9 +78,9 @@ class Contest:
         if result.task_version != self.task.version:
             return "the task's version"
         if fields := self.task.scenario.differences(result.scenario):
-            return (
-                "the channel file" if "digest" in fields else f"the scenario's {', '.join(fields)}"
-            )
+            files = {"digest": "the channel file", "source_digest": "the model's source"}
+            changed = [files[field] for field in fields if field in files]
+            return changed[0] if changed else f"the scenario's {', '.join(fields)}"
         assumed = result.request.assumed_scenario
         if assumed and self.told.scenario.differences(load_scenario(assumed)):
             return "the assumed scenario"

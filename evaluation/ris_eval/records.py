@@ -62,7 +62,7 @@ def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any
     """Every attribute under its own name, in types that JSON holds.
 
     `compact` rounds the errors, gives the estimates as rounded offsets from the positions, and
-    leaves out the positions if the stream gives them again without any data file.
+    leaves out the positions if the stream gives them again without any of the user's files.
     """
     record: dict[str, Any] = {"format_version": FORMAT_VERSION}
     if isinstance(outcome, Failure):
@@ -82,7 +82,8 @@ def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any
         record["errors_m"], record["offsets_m"] = map(
             _rounded, (outcome.errors_m, outcome.offsets_m)
         )
-        return record | ({"positions": positions} if has_recorded_users(outcome.scenario) else {})
+        needs_files = has_recorded_users(outcome.scenario) or "source_digest" in record["scenario"]
+        return record | ({"positions": positions} if needs_files else {})
     del record["offsets_m"]
     return record | {name: getattr(outcome, name).tolist() for name in ("positions", "estimates")}
 

@@ -12,6 +12,8 @@ from ris_gym.core.files.table import TABLE_SUFFIXES
 from ris_gym.core.files.toml import read_toml
 from ris_gym.core.records import validated
 from ris_gym.families.catalog import SCENARIOS
+from ris_gym.families.own.files import FILE_OF, names_code, scenario_in_code
+from ris_gym.families.own.scenario import OwnScenario, saved_scenario
 from ris_gym.families.recorded.scenario import recorded_fields
 from ris_gym.physics.family import family_named
 from ris_gym.physics.scenario import Scenario
@@ -23,7 +25,8 @@ def load_scenario(name_or_path: ScenarioLike = "siso", **fields: Any) -> Scenari
     """An immutable, validated scenario, with `fields` changed.
 
     The source is a built-in name, a TOML file, a file of recorded channels, a scenario or its
-    `model_dump()`. A mapping changes only its own keys: `bs={"antennas": 4}` keeps the BS in place.
+    `model_dump()`. It may also be `file.py:NAME` or `package.module:NAME`, which runs that code.
+    A mapping changes only its own keys: `bs={"antennas": 4}` keeps the BS in place.
     """
     return scenario_with(name_or_path, fields)
 
@@ -35,14 +38,21 @@ def scenario_with(
     scenario, options = _resolved(source, fields.get("layout")), list(options)
     for name in fields if options else ():
         one_of("option", name, [*options, *type(scenario).model_fields])
-    return _built(_merged(scenario.model_dump(), fields)) if fields else scenario
+    if not fields:
+        return scenario
+    changed = _merged(scenario.model_dump(), fields)
+    if "family" in fields:
+        return _built(changed)
+    return validated(type(scenario), changed, "scenario field")
 
 
 def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
     if isinstance(source, Scenario):
         return source
     if isinstance(source, Mapping):
-        return _built(source)
+        return saved_scenario(source) if "source_digest" in source else _built(source)
+    if isinstance(source, str | os.PathLike) and names_code(os.fspath(source)):
+        return _in_code(os.fspath(source))
     if not isinstance(source, os.PathLike) and not (
         isinstance(source, str) and Path(source).suffix
     ):
@@ -61,6 +71,16 @@ def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
         elif "family" not in fields:
             raise InputError('Expected a key `extends`, as in extends = "siso", or else `family`.')
         return _built(fields)
+
+
+def _in_code(name: str) -> Scenario:
+    scenario = scenario_in_code(name)
+    if type(scenario) in FILE_OF and not isinstance(scenario, OwnScenario):
+        raise InputError(
+            f"Expected {type(scenario).__name__} to be a subclass of ris_gym.channels.OwnScenario, "
+            "which ties results to the model's source."
+        )
+    return scenario
 
 
 def _built(fields: Mapping[str, Any]) -> Scenario:

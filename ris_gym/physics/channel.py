@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ris_gym.core.arrays import Array, chunks, matvec, phasor, power_of, unit_modulus
-from ris_gym.core.errors import UnsupportedTask
+from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.core.randomness import Tape, derive_key
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.hardware import with_amplitude
@@ -57,6 +57,9 @@ class ChannelModel(ABC):
     @abstractmethod
     def draw(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> Episodes:
         """Some episodes, with their users at `pinned` (episodes, D) if that is given."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` if what a subclass wrote gives arrays that do not fit the scenario."""
 
     def positions(self, draws: EpisodeDraws) -> np.ndarray:
         """Where the users of some episodes are, (episodes, D)."""
@@ -149,6 +152,23 @@ class FadingModel(ChannelModel):
         `positions` is (..., D) in metres, and `fading` (..., fading_size).
         """
 
+    def check(self) -> None:
+        positions = self.scenario.area.spread(3)
+        paths = self.paths(positions, np.zeros((3, self.fading_size), self.precision))
+        self._check_paths("paths", positions, paths)
+
+    def _check_paths(self, method: str, positions: np.ndarray, paths: Any) -> None:
+        layout, name = self.scenario.probe_layout, f"{type(self).__name__}.{method}"
+        direct = (*positions.shape[:-1], layout.antennas)
+        expected = [direct, (*direct, layout.surfaces * layout.elements)]
+        if (shapes := [np.shape(part) for part in paths]) != expected:
+            raise InputError(
+                f"Expected {name} to give a direct path {expected[0]} and a cascade {expected[1]} "
+                f"for positions {positions.shape}, got {' and '.join(map(str, shapes[:3]))}."
+            )
+        if not all(np.isfinite(part).all() for part in paths):
+            raise InputError(f"Expected {name} to give finite numbers, got NaN or infinity.")
+
     def fading(self, draws: EpisodeDraws) -> np.ndarray:
         """The fading of some episodes, (episodes, fading_size)."""
         return draws.complex_normal("fading", self.fading_size).astype(self.precision, copy=False)
@@ -177,6 +197,10 @@ class RicianModel(FadingModel):
 
         They are over σ: multiply the amplitude gains by `scenario.gain`.
         """
+
+    def check(self) -> None:
+        positions = self.scenario.area.spread(15).reshape(3, 5, -1)
+        self._check_paths("line_of_sight", positions, self.line_of_sight(positions))
 
     def paths(self, positions: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scenario, (direct, cascade) = self.scenario, self.line_of_sight(positions)

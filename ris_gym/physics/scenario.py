@@ -147,7 +147,7 @@ class Scenario(Frozen):
         """The fields in which the physics of the two scenarios differs."""
         if self.family != other.family:
             return ["family"]
-        mine, theirs = self.model_dump(exclude=self.labels), other.model_dump(exclude=self.labels)
+        mine, theirs = (x.model_dump(mode="json", exclude=self.labels) for x in (self, other))
         return [field for field in mine if mine[field] != theirs.get(field)]
 
     @field_serializer("rician_factor", when_used="json")

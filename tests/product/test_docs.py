@@ -19,10 +19,20 @@ BLOCKS = {
 
 
 @pytest.mark.parametrize("name", BLOCKS)
-def test_code_runs_and_prints_what_it_says(name, capsys):
-    exec(BLOCKS[name], {"__name__": "__main__"})
-    printed = capsys.readouterr().out
-    assert bool(printed) == ("print(" in BLOCKS[name]) and "nan" not in printed.split()
+def test_code_runs_and_prints_what_it_says(name, monkeypatch):
+    """A line that ends in `# about 0.3` must print that number, to within a factor of 1.5."""
+    monkeypatch.chdir(ROOT)
+    lines, printed = BLOCKS[name].splitlines(), {}
+
+    def note(*values):
+        printed[sys._getframe(1).f_lineno] = " ".join(map(str, values))
+
+    exec(BLOCKS[name], {"__name__": "__main__", "print": note})
+    for number, line in enumerate(lines, 1):
+        if "print(" in line:
+            assert printed[number] and not re.search(r"\bnan\b", printed[number])
+        if claim := re.search(r"print\(.*# about ([\d.e-]+)", line):
+            assert 1 / 1.5 < float(printed[number].split()[0]) / float(claim[1]) < 1.5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -195,6 +195,8 @@ class Run:
     def _restore(self) -> None:
         header, tensors = read_tensors(self._state, _STATE)
         trainer = self._trainer
+        if not isinstance(header.get("scenario"), dict):  # a name could be that of code to run
+            raise InputError(f"{self._state}: expected its scenario to be a table of fields.")
         changed = trainer.scenario.differences(load_scenario(header["scenario"]))
         recipe = trainer.recipe.model_dump(mode="json")
         stored = current_settings(header["recipe"])

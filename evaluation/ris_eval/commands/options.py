@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 TaskName = Annotated[str | None, Option("--task", help="A task from `ris-gym list`; default siso.")]
 ScenarioName = Annotated[
-    str | None, Option("--scenario", help="A name, a TOML file or recorded channels.")
+    str | None, Option("--scenario", help="A name, a TOML file, recorded channels or FILE.py:NAME.")
 ]
 Fields = Annotated[
     list[str] | None,

@@ -15,6 +15,9 @@ def run(
     agent: Annotated[
         str | None, Option(help="What to run for an agent that is not built in.")
     ] = None,
+    scenario: Annotated[
+        str | None, Option(help="FILE.py:NAME, to run for a channel model that is not built in.")
+    ] = None,
     episodes: Annotated[
         int | None, Option(min=1, help="Check the first so many, and more only if any differs.")
     ] = None,
@@ -26,7 +29,10 @@ def run(
     from ris_eval.result import Failure
     from ris_eval.text import printable
     from ris_eval.verification import verify
+    from ris_gym.families.loading import load_scenario
 
+    if scenario is not None:
+        load_scenario(scenario)  # this registers its model; each result has its own fields
     files = [file for path in paths for file in (result_files(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{paths[0]} holds no results.")

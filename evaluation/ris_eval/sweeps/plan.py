@@ -24,6 +24,7 @@ from ris_gym.core.files.access import reading
 from ris_gym.core.files.toml import read_toml
 from ris_gym.core.records import Count, Frozen, Number, validated
 from ris_gym.estimators import ESTIMATORS
+from ris_gym.families.loading import load_scenario
 from ris_gym.physics.family import FAMILIES
 
 MAX_POINTS = 100_000
@@ -165,6 +166,10 @@ def read_sweep(path: Path) -> list[Point]:
         total = sum(math.prod(map(len, _axes(grid))) for grid in sweep.grid)
         if total > MAX_POINTS:
             raise InputError(f"It has {total:,} points, and the limit is {MAX_POINTS:,}.")
+        for name in (each for grid in sweep.grid for each in _listed(grid.get("scenario", []))):
+            if isinstance(name, str) and split_name(name)[1]:  # its own fields may be grid keys
+                is_file = split_name(name)[0].endswith(".py")
+                load_scenario(file.resolve().parent / name if is_file else name)
         shared = sweep.model_copy(update={"grid": []})
         rows = {json.dumps(row, sort_keys=True, default=str): row for row in _rows(sweep)}
         return [_point(labels, shared, file.resolve().parent) for labels in rows.values()]
