@@ -12,6 +12,7 @@ from .estimators import estimate as estimate
 from .families.loading import load_scenario as load_scenario
 from .inference.belief import posterior as posterior
 from .inference.posterior import Posterior as Posterior
+from .inference.tracking import Tracker as Tracker
 from .physics.area import Area as Area
 from .physics.measurements import Measurements as Measurements
 from .physics.scenario import Scenario as Scenario

@@ -41,15 +41,24 @@ class Step:
     """What an agent may know before it acts. The batch runs in lockstep."""
 
     t: int
-    """The number of steps so far. 0 starts new episodes."""
+    """The number of steps so far in this frame. In frame 0, step 0 starts new episodes.
+
+    With the rate objective, step `scenario.pilots` asks for the data beam."""
     observation: np.ndarray
     """(batch, size), float32."""
     measurements: Measurements
-    """The probes and pilots so far. Agents in the solver environment get None."""
+    """This frame's probes and pilots so far. Agents in the solver environment get None."""
     rng: EpisodeRandom
     """The agent's own randomness. Using it keeps results independent of the batch size."""
     costs: np.ndarray | None = None
     """In the solver environment, from t = 1 on: the last candidates' costs, (batch, candidates)."""
+    last_frame: Measurements | None = None
+    """For a user who moves, from frame 1 on: all the probes and pilots of the frame before."""
+
+    @property
+    def frame(self) -> int:
+        """How many frames have ended. It stays 0 unless the user moves."""
+        return 0 if self.measurements is None else self.measurements.frame
 
 
 class Agent(ABC):
@@ -73,6 +82,8 @@ class Agent(ABC):
     """Whether actions are phases over π rather than codeword indices."""
     adaptive: bool = True
     """False puts the agent on the fixed-schedule track: the same probes in every episode."""
+    chooses_beam: bool = False
+    """With the rate objective: whether `act` also gives the data beam. If not, the belief does."""
     transferred_from: str | None = None
     """The scenario that the agent was trained on, if it is not this one. Results show it."""
     flexible_network: bool = False

@@ -1,5 +1,6 @@
 """The simulator on torch, for training a network through the channel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +9,17 @@ import torch
 
 from ris_gym.core.errors import InputError, whole_number
 from ris_gym.families.loading import ScenarioLike, load_scenario
+from ris_gym.physics.channel import Episodes
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import round_phases
+from ris_gym.physics.link import Link, genie_link, link_of
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Episodes with fixed channels and noise, whose pilots are differentiable in the probes."""
+    """One frame of some episodes. Its pilots and rates are differentiable in the probes."""
 
     scenario: Scenario
     positions: torch.Tensor
@@ -30,14 +33,29 @@ class Batch:
         `ris` is (batch, K, N), or (K, N) for the whole batch. `bs` is (batch, M) or (M,), and is
         needed only with several antennas. Both are complex, and of modulus 1.
         """
+        t = whole_number("the pilot index t", t, 0, self.scenario.pilots - 1)
+        pilot = channel_model(self.scenario).measure(self.channel, t, *self._as_set(ris, bs))
+        return pilot.to(torch.complex64 if pilot.is_complex() else torch.float32)
+
+    def link(self, ris: torch.Tensor, bs: torch.Tensor | None = None) -> Link:
+        """The `rate` and `gain`, each (batch,), of a data beam that is given as to `pilot`."""
+        link = link_of(channel_model(self.scenario), self.channel, *self._as_set(ris, bs))
+        return Link(*(part.float() for part in link))
+
+    def genie_link(self) -> Link:
+        """The same for the genie's beam. It is for the loss, not for the policy."""
+        channel = self.channel._make(part.cpu().numpy() for part in self.channel)
+        link = genie_link(channel_model(self.scenario), channel)
+        return Link(*(self.positions.new_tensor(part) for part in link))
+
+    def _as_set(
+        self, ris: torch.Tensor, bs: torch.Tensor | None
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
         scenario, precision = self.scenario, self.channel[0].dtype
-        t = whole_number("the pilot index t", t, 0, scenario.pilots - 1)
         self._check("ris", ris, (scenario.surface_count, scenario.elements))
         if bs is not None or scenario.probe_layout.bs_size:
             bs = self._check("bs", bs, (scenario.antennas,)).to(precision)
-        ris = round_phases(scenario, ris.flatten(-2).to(precision))
-        pilot = channel_model(scenario).measure(self.channel, t, ris, bs)
-        return pilot.to(torch.complex64 if pilot.is_complex() else torch.float32)
+        return round_phases(scenario, ris.flatten(-2).to(precision)), bs
 
     def _check(self, name: str, probe: torch.Tensor | None, shape: tuple[int, ...]) -> torch.Tensor:
         batched = (len(self.positions), *shape)
@@ -83,14 +101,25 @@ class Simulator:
         self._episode = whole_number("the episode", index, 0)
 
     def draw(self, count: int, positions: np.ndarray | None = None) -> Batch:
-        """The next `count` episodes, with their users moved to `positions` (count, D) if given."""
+        """The next `count` episodes, with their users moved to `positions` (count, D) if given.
+
+        If the user moves, this is their first frame.
+        """
+        return next(self.draw_frames(count, positions))
+
+    def draw_frames(self, count: int, positions: np.ndarray | None = None) -> Iterator[Batch]:
+        """Like `draw`, with a batch for each frame. Each is drawn when it is asked for."""
         count = whole_number("the number of episodes", count, 1)
         if positions is not None:
             positions = self.scenario.area.checked(positions)
             if positions.shape != (shape := (count, positions.shape[-1])):
                 raise InputError(f"Expected positions of shape {shape}: {positions.shape}.")
-        positions, channel = self._stream.draw(self.episode, count, positions)
+        frames = self._stream.frames(self.episode, count, positions)
         self.episode += count
+        return map(self._as_batch, frames)
+
+    def _as_batch(self, episodes: Episodes) -> Batch:
+        positions, channel = episodes
         return Batch(
             self.scenario,
             torch.as_tensor(positions, dtype=torch.float32, device=self.device),

@@ -26,8 +26,14 @@ class Entry(NamedTuple):
 
 ESTIMATORS = {
     "posterior": Entry(
-        "ris_gym.inference.belief:prepare",
+        "ris_gym.inference.tracking:prepare_posterior",
         "the mean of the belief",
+    ),
+    "frames-alone": Entry(
+        "ris_gym.inference.belief:prepare", "the same, from a moving user's latest frame alone"
+    ),
+    "ekf": Entry(
+        "ris_gym.inference.kalman:prepare_kalman", "an extended Kalman filter, for a moving user"
     ),
     "ml": Entry(
         "ris_gym.families.room.ml:MaximumLikelihood",

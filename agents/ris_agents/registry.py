@@ -67,6 +67,14 @@ AGENTS = {
     "spotlight": Entry(
         "ris_agents.planners.spotlight:Spotlight", "a partly random beam that lights the belief"
     ),
+    "frames-alone": Entry(
+        "ris_agents.planners.baselines:FramesAlone",
+        "moving users only: spotlight, starting anew in every frame",
+    ),
+    "ekf": Entry(
+        "ris_agents.planners.baselines:Kalman",
+        "moving users only: spotlight, with an extended Kalman filter",
+    ),
     "bcrlb-gd": Entry(
         "ris_agents.planners.bcrlb:QuantisedBCRLB",
         "descent on the Bayesian Cramér–Rao bound, quantised to its own codebook",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ris_eval.ranking import BOUND, CRITERIA, Board, Place, Standing, label, rates, rewards
+from ris_eval.ranking import BOUND, CRITERIA, Board, Place, Standing, label, rewards
 from ris_eval.result import Result
 from ris_eval.statistics import Interval, mean_interval
 
@@ -53,16 +53,10 @@ def _error(name: str, title: str, meaning: str) -> Quantity:
 
 
 def _reward(result: Result) -> Interval | None:
-    if rates(result) is not None:
+    if result.rates is not None:
         return None
     interval = mean_interval(rewards(result), result.groups)
     return interval._replace(high=min(interval.high, 1))
-
-
-def _rate(result: Result) -> Interval | None:
-    if rates(result) is None:
-        return None
-    return mean_interval(CRITERIA["rate"].merits(result), result.groups)
 
 
 def _over_bound(result: Result) -> float | None:
@@ -79,13 +73,25 @@ QUANTITIES = {
         "{:.4f}".format,
     ),
     "rate": Quantity(
-        "Rate", "bit/s/Hz", "The mean data rate under the agent's beam.", _rate, "{:.3f}".format
+        "Rate",
+        "bit/s/Hz",
+        "The mean data rate under the agent's beam.",
+        lambda result: result.intervals.get("rate"),
+        "{:.3f}".format,
+    ),
+    "rate_share": Quantity(
+        "Of genie",
+        "%",
+        "The mean rate as a share of the genie's, who knows the channel.",
+        lambda result: result.intervals.get("rate_share"),
+        "{:.1f}".format,
+        scale=0.01,
     ),
     "gain_db": Quantity(
         "Gain",
         "dB",
         "The mean received power under the agent's beam, over the noise.",
-        lambda result: getattr(result, "gain_db", None),
+        lambda result: result.intervals.get("gain_db"),
         "{:.2f}".format,
     ),
     "rmse_m": _error(

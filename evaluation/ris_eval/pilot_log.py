@@ -59,7 +59,8 @@ class PilotLog(NamedTuple):
             for start in range(0, len(places), size):
                 fixes = [self.fixes[place] for place in places[start : start + size]]
                 parts = zip(*((*fix.probes(), fix.pilots) for fix in fixes), strict=True)
-                yield places[start : start + size], Measurements(scenario, *map(np.array, parts))
+                ris, bs, pilots = map(np.array, parts)
+                yield places[start : start + size], Measurements(scenario, ris, bs, pilots)
 
 
 def read_pilots(

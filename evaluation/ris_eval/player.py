@@ -1,33 +1,66 @@
 """Setting an agent up on a task, and playing batches of its episodes."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ris_agents import AGENTS, AgentLike, load_agent
+from ris_agents.planners.data_beam import with_data_beam
 from ris_agents.registry import code_of
 from ris_agents.user_code import UserCode
 from ris_eval.fingerprints import codebook_file
-from ris_eval.result import Track
+from ris_eval.result import Track, episode_outcomes
 from ris_eval.tasks import Task
 from ris_gym.agent import Agent
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
-from ris_gym.envs.playing import play
+from ris_gym.envs.playing import steps
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.envs.solver import NLoSSolverVectorEnv
 from ris_gym.estimators import load_estimator
 from ris_gym.inference.point import Estimator
+from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 from ris_gym.search import Optimiser
 
 UNQUANTISED_BITS = 8
 """What one phase is taken to cost on the control link when the scenario does not round it."""
+
+
+class Played(NamedTuple):
+    """What some episodes came to, under the names that a `Result` has for it."""
+
+    errors_m: np.ndarray
+    known_positions: np.ndarray | None = None
+    offsets_m: np.ndarray | None = None
+    rates: np.ndarray | None = None
+    gains: np.ndarray | None = None
+    genie_rates: np.ndarray | None = None
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        return episode_outcomes(self.errors_m, self.rates)
+
+
+def scored(scenario: Scenario, ends: Sequence[Mapping[str, Any]]) -> Played:
+    """From the `info` at the end of each frame. The warm-up is left out."""
+
+    def gathered(key: str) -> np.ndarray:
+        return np.stack([ends[frame][key] for frame in scenario.scored_frames], axis=1, dtype=float)
+
+    if scenario.has_data_step:
+        rates, gains, genie = (gathered(key).mean(axis=1) for key in ("rate", "gain", "genie_rate"))
+        return Played(np.empty((len(rates), 0)), rates=rates, gains=gains, genie_rates=genie)
+    frames = slice(None) if scenario.frames > 1 else 0
+    positions = gathered("position")[:, frames]
+    offsets = gathered("estimate")[:, frames] - positions
+    return Played(np.linalg.norm(offsets, axis=-1), positions, offsets)
 
 
 @dataclass
@@ -42,21 +75,38 @@ class Player:
     track: Track
     estimator: str
     control_bits: int
-    _schedule: list[np.ndarray] | None = None
+    _schedules: dict[int, list[np.ndarray]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.acting = with_data_beam(self.agent)
+        """The agent, with the belief's data beam if it needs one."""
 
     def play(
-        self, first: int, count: int, pinned: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The true and the estimated positions of `count` episodes."""
+        self,
+        first: int,
+        count: int,
+        pinned: np.ndarray | None,
+        watch: Callable[[np.ndarray, Measurements], None] | None = None,
+    ) -> Played:
+        """Play `count` episodes. `watch` is shown each frame's positions and measurements."""
+        env, ends = self.env(count), []
         with self.code.running():
-            info = play(self.agent, self.env(count), self.seed, first, pinned)
-        if self.track == "fixed schedule":
-            heard = self.env(count).measurements
-            self._schedule = self._schedule or [heard.ris[0], heard.bs[0]]
-            pairs = zip((heard.ris, heard.bs), self._schedule, strict=True)
-            if any((played != usual).any() for played, usual in pairs):
-                raise InputError("The agent has adaptive = False, but its probes vary by episode.")
-        return info["position"], info["estimate"]
+            for info in steps(self.acting, env, self.seed, first, pinned):
+                if "position" in info or "rate" in info:
+                    ends.append({key: x for key, x in info.items() if key != "pilot"})
+                    if self.track == "fixed schedule":
+                        self._check_schedule(env.measurements)
+                    if watch:
+                        watch(info["position"], env.measurements)
+        return scored(env.scenario, ends)
+
+    def _check_schedule(self, heard: Measurements) -> None:
+        schedule = self._schedules.setdefault(
+            heard.frame, [heard.ris[0].copy(), heard.bs[0].copy()]
+        )
+        pairs = zip((heard.ris, heard.bs), schedule, strict=True)
+        if any((played != usual).any() for played, usual in pairs):
+            raise InputError("The agent has adaptive = False, but its probes vary by episode.")
 
 
 def make_player(
@@ -91,6 +141,8 @@ def _sensor(
     estimator: str | Estimator | None,
 ) -> Player:
     scenario, problem = task.scenario, actor.problem
+    if scenario.has_data_step and estimator is not None:
+        raise InputError("The rate objective takes no estimator: it scores the data beam.")
     actor.setup(problem)
 
     codebook = None
@@ -106,7 +158,7 @@ def _sensor(
             scenario=truth or scenario,
             assumed_scenario=scenario,
             codebook=codebook,
-            estimator=load_estimator(own or chosen, scenario),
+            estimator=None if scenario.has_data_step else load_estimator(own or chosen, scenario),
             observation=actor.observation,
             split=split,
         )
@@ -114,8 +166,10 @@ def _sensor(
     space = env(1).single_action_space
     actor.problem = replace(problem, codebook=codebook or problem.codebook, action_space=space)
     name = chosen if isinstance(chosen, str) else _describe(chosen)
-    if not actor.adaptive:
-        return Player(actor, code, env, seed, "fixed schedule", name, 0)
+    name = "none" if scenario.has_data_step else name
+    if not actor.adaptive:  # only the data beams have to be sent
+        bits = control_bits(scenario, codebook) // scenario.frame_steps * scenario.has_data_step
+        return Player(actor, code, env, seed, "fixed schedule", name, bits)
     track: Track = "shared codebook" if codebook is problem.codebook else "own codebook"
     track = "codebook-free" if codebook is None else track
     return Player(actor, code, env, seed, track, name, control_bits(scenario, codebook))
@@ -145,14 +199,18 @@ def _solver(actor: Agent, code: UserCode, task: Task, split: str, seed: int) -> 
 
 
 def control_bits(scenario: Scenario, codebook: Codebook | None) -> int:
-    """T (K ⌈log₂ V⌉ + ⌈log₂ B⌉) with a codebook, and T (K N + M) b without one."""
+    """T (K ⌈log₂ V⌉ + ⌈log₂ B⌉) with a codebook, and T (K N + M) b without one.
+
+    T counts every step of the episode.
+    """
+    count = scenario.frames * scenario.frame_steps
     if codebook is None:
         phases = sum(map(math.prod, scenario.surface_shapes)) + scenario.probe_layout.bs_size
-        return scenario.pilots * phases * (scenario.phase_bits or UNQUANTISED_BITS)
+        return count * phases * (scenario.phase_bits or UNQUANTISED_BITS)
     bits = scenario.surface_count * (len(codebook.ris) - 1).bit_length()
     if codebook.bs is not None:
         bits += (len(codebook.bs) - 1).bit_length()
-    return scenario.pilots * bits
+    return count * bits
 
 
 def _describe(estimator: Estimator) -> str:

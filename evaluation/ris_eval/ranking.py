@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ris_eval.result import Failure, Result
-from ris_eval.statistics import Interval, mean_interval
+from ris_eval.statistics import Interval, by_episode, mean_interval
 from ris_eval.tasks import TASKS, Task, own_task
 from ris_gym.envs.rewards import score
 
@@ -18,19 +18,9 @@ BOUND = "bound"
 """The track of results that are references, not competitors."""
 
 
-def rates(result: Result) -> np.ndarray | None:
-    """Each episode's data rate in bit/s/Hz, if the objective was the rate and not the position."""
-    return getattr(result, "rates", None)
-
-
 def rewards(result: Result) -> np.ndarray:
     """Each episode's reward, (episodes,)."""
-    return _by_episode(score(result.scenario, result.errors_m))
-
-
-def _by_episode(values: Any) -> np.ndarray:
-    """The mean over a moving user's frames. They are not independent, but the episodes are."""
-    return np.reshape(values, (len(values), -1)).mean(axis=1)
+    return by_episode(score(result.scenario, result.errors_m))
 
 
 class Criterion(NamedTuple):
@@ -53,7 +43,7 @@ class Criterion(NamedTuple):
 CRITERIA = {
     "rmse_m": Criterion(
         "RMSE",
-        merits=lambda result: -_by_episode(result.errors_m**2),
+        merits=lambda result: -by_episode(result.errors_m**2),
         per_merit=lambda first, second: 1 / (first.rmse_m + second.rmse_m or 1),  # a² − b² to a − b
         direction="lower",
         plotted="rmse_m",
@@ -61,8 +51,8 @@ CRITERIA = {
     "reward": Criterion("mean reward", merits=rewards),
     "rate": Criterion(
         "mean rate",
-        merits=lambda result: _by_episode(rates(result)),
-        outcomes=rates,
+        merits=lambda result: result.outcomes,
+        outcomes=lambda result: result.rates,
         outcome=("rate", "bit/s/Hz"),
         plotted="rate",
     ),
@@ -80,7 +70,7 @@ def task_of(result: Result) -> Task:
 
 def ranking_figure(result: Result) -> str:
     """The key in `CRITERIA` that ranks this result. A variant may have changed the objective."""
-    if rates(result) is not None:
+    if result.rates is not None:
         return "rate"
     named = task_of(result).ranked_by
     return "reward" if named == "rate" else named

@@ -11,16 +11,18 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from ris_eval.fingerprints import Fingerprint
-from ris_eval.result import Failure, Origin, Request, Result, Track, has_recorded_users
-from ris_eval.statistics import summarise
+from ris_eval.result import Failure, Origin, Request, Result, Track
+from ris_eval.statistics import summarise, summarise_link
+from ris_gym.core.arrays import numeric
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import read_text, reading
 from ris_gym.core.records import Frozen, validated
 from ris_gym.core.storage import check_format_version, write_atomically
 from ris_gym.families.loading import load_scenario
+from ris_gym.physics.scenario import Scenario
 
 FORMAT_VERSION = 2
-"""Version 2 added `fingerprint` and `offsets_m`."""
+"""Version 2 added `fingerprint` and `offsets_m`, moving users and the rate objective."""
 MAX_BYTES = 2**30
 SAVED_DIGITS = 5
 """Of each error and offset in a saved result. The summary figures keep all of theirs."""
@@ -29,10 +31,12 @@ Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 """Checked in compiled code, since a folder of results holds a million numbers."""
 Size = Annotated[Finite, Field(ge=0, le=1e12)]
 Points = list[list[Finite]] | None
+Paths = list[list[list[Finite]]] | None
+_LINK_ARRAYS = ("rates", "gains", "genie_rates")
 
 
 class _Record(Origin):
-    """What a file must hold. Its summary figures follow from `errors_m`."""
+    """What a file must hold. Its summary figures follow from the arrays of a subclass."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -52,10 +56,26 @@ class _Record(Origin):
     seconds_per_episode: Size
     rescored_rmse_m: Size | None
     bound_rmse_m: Size | None
+
+
+class _StillRecord(_Record):
     errors_m: Annotated[list[Size], Field(min_length=1)]
     positions: Points = None
     estimates: Points = None
     offsets_m: Points = None
+
+
+class _WalkRecord(_Record):
+    errors_m: Annotated[list[list[Size]], Field(min_length=1)]
+    positions: Paths = None
+    estimates: Paths = None
+    offsets_m: Paths = None
+
+
+class _LinkRecord(_Record):
+    rates: Annotated[list[Size], Field(min_length=1)]
+    gains: list[Annotated[Finite, Field(ge=0, le=1e100)]]
+    genie_rates: list[Size]
 
 
 def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any]:
@@ -70,7 +90,7 @@ def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any
     figures = outcome.intervals.items()
     record |= {"episodes": outcome.episodes} | {name: each.value for name, each in figures}
     record["intervals"] = {
-        name: [each.low, each.high if math.isfinite(each.high) else None] for name, each in figures
+        name: [end if math.isfinite(end) else None for end in each[1:]] for name, each in figures
     }
     for field in fields(outcome):
         value = getattr(outcome, field.name)
@@ -78,11 +98,15 @@ def to_record(outcome: Result | Failure, compact: bool = False) -> dict[str, Any
             value = value.model_dump(mode="json")
         record[field.name] = value.tolist() if isinstance(value, np.ndarray) else value
     positions = record.pop("known_positions")
+    for name in _LINK_ARRAYS if outcome.rates is None else ("errors_m", "offsets_m"):
+        del record[name]
+    if outcome.rates is not None:
+        return record | {name: _rounded(getattr(outcome, name)) for name in _LINK_ARRAYS * compact}
     if compact:
         record["errors_m"], record["offsets_m"] = map(
             _rounded, (outcome.errors_m, outcome.offsets_m)
         )
-        needs_files = has_recorded_users(outcome.scenario) or "source_digest" in record["scenario"]
+        needs_files = outcome.scenario.is_recorded or "source_digest" in record["scenario"]
         return record | ({"positions": positions} if needs_files else {})
     del record["offsets_m"]
     return record | {name: getattr(outcome, name).tolist() for name in ("positions", "estimates")}
@@ -127,27 +151,47 @@ def _from_record(record: Any) -> Result | Failure:
     check_format_version(record.pop("format_version"), FORMAT_VERSION)
     if "failure" in record:
         return validated(Failure, record, "result field")
-    values = dict(validated(_Record, record, "result field"))
-    errors = values["errors_m"] = np.array(values["errors_m"])
-    positions, estimates, offsets = (
-        _points(name, values.pop(name), len(errors))
-        for name in ("positions", "estimates", "offsets_m")
-    )
-    if positions is not None and estimates is not None and positions.shape == estimates.shape:
-        offsets = estimates - positions
-    values["scenario"] = load_scenario(values["scenario"])
-    result = Result(**values, known_positions=positions, offsets_m=offsets)
-    figures = {name: each.value for name, each in summarise(errors).items()}
-    for name, value in (figures | {"episodes": result.episodes}).items():
-        claimed = record.get(name)
-        if not isinstance(claimed, int | float) or abs(claimed - value) > 1e-4 * value:
-            raise InputError(f"it says {name} is {claimed}, but its errors_m give {value:.5g}.")
+    scenario = load_scenario(validated(_Record, record, "result field").scenario)
+    if scenario.has_data_step:
+        values = dict(validated(_LinkRecord, record, "result field"))
+        shape = (len(values["rates"]),)
+        link: Any = {name: _array(name, values[name], shape) for name in _LINK_ARRAYS}
+        values |= link | dict.fromkeys(["known_positions", "offsets_m"])
+        values["errors_m"], source, figures = np.empty((*shape, 0)), "rates", summarise_link(**link)
+    else:
+        values = _located(record, scenario)
+        source, figures = "errors_m", summarise(values["errors_m"])
+    values["scenario"] = scenario
+    result = Result(**values)
+    found = {name: each.value for name, each in figures.items()} | {"episodes": result.episodes}
+    for name, value in found.items():
+        claimed, allowed = record.get(name), 1e-3 if name == "gain_db" else 1e-4 * value
+        if not isinstance(claimed, int | float) or not abs(claimed - value) <= allowed:
+            raise InputError(f"it says {name} is {claimed}, but its {source} give {value:.5g}.")
     return result
 
 
-def _points(name: str, rows: list[list[float]] | None, episodes: int) -> np.ndarray | None:
-    if not rows:
-        return None
-    if len(rows) != episodes or len(set(map(len, rows))) > 1:
-        raise InputError(f"Expected {name} to have one point for each of the {episodes:,} errors.")
-    return np.array(rows)
+def _located(record: dict[str, Any], scenario: Scenario) -> dict[str, Any]:
+    """The fields of a result whose objective is the position."""
+    moves = scenario.frames > 1
+    values = dict(validated(_WalkRecord if moves else _StillRecord, record, "result field"))
+    shape = (len(values["errors_m"]), *[len(scenario.scored_frames)] * moves)
+    values["errors_m"] = _array("errors_m", values["errors_m"], shape)
+    positions, estimates, offsets = (
+        _array(name, rows, (*shape, scenario.area.dimensions))
+        if (rows := values.pop(name))
+        else None
+        for name in ("positions", "estimates", "offsets_m")
+    )
+    if positions is not None and estimates is not None:
+        offsets = estimates - positions
+    return values | {"known_positions": positions, "offsets_m": offsets}
+
+
+def _array(name: str, rows: list[Any], shape: tuple[int, ...]) -> np.ndarray:
+    if (array := numeric(name, rows)).shape != shape:
+        raise InputError(
+            f"Expected {name} to have the shape {shape} for its {shape[0]:,} episodes, "
+            f"got {array.shape}."
+        )
+    return array

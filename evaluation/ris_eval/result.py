@@ -3,13 +3,21 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 from ris_eval.fingerprints import Fingerprint
-from ris_eval.statistics import Interval, paired_difference, summarise
+from ris_eval.statistics import (
+    Interval,
+    by_episode,
+    mean_interval,
+    paired_difference,
+    summarise,
+    summarise_link,
+)
 from ris_gym.core.errors import InputError
 from ris_gym.core.records import Frozen, Number
 from ris_gym.physics.scenario import Scenario
@@ -79,20 +87,45 @@ class Result:
     bound_rmse_m: float | None
     """With `references=True`: the genie's RMSE, or in a room the RMS position error bound."""
     errors_m: np.ndarray
+    """(episodes,), or (episodes, scored frames) for a user who moves.
+
+    The rate objective has no estimates: this is then (episodes, 0), and its figures are NaN."""
     known_positions: np.ndarray | None
     """`positions`, unless a file left them out because the stream gives them again."""
     offsets_m: np.ndarray | None
     """Each estimate less its position. Format version 1 did not save these."""
     flexible_network: bool = False
+    rates: np.ndarray | None = None
+    """With the rate objective, in bit/s/Hz: each episode's mean over its scored frames."""
+    gains: np.ndarray | None = None
+    """Likewise, the power over the noise's that the data beam brings, on an average tone."""
+    genie_rates: np.ndarray | None = None
 
     @property
     def episodes(self) -> int:
         return len(self.errors_m)
 
+    @property
+    def outcomes(self) -> np.ndarray:
+        """One number for each episode: its rate, or else its RMS error over the scored frames."""
+        return episode_outcomes(self.errors_m, self.rates)
+
     @cached_property
     def positions(self) -> np.ndarray:
-        """The users' true positions in metres, (episodes, dimensions)."""
+        """The true positions in metres: (episodes, D), or (episodes, scored frames, D)."""
         if self.known_positions is not None:
+            return self.known_positions
+        if self.scenario.frames == 1:
+            return self.starts
+        paths = EpisodeStream(self.scenario, self.split, self.seed).paths(0, self.starts)
+        return np.stack([*islice(paths, self.scenario.scored_frames.start, None)], axis=1)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where the users are in the first frame, (episodes, D)."""
+        if not self.scenario.has_position:
+            raise InputError(f"The users of {self.task!r} have no position.")
+        if self.known_positions is not None and self.scenario.frames == 1:
             return self.known_positions
         if pinned := self.request.positions:
             return np.array(pinned)[np.arange(self.episodes) % len(pinned)]
@@ -105,6 +138,8 @@ class Result:
         For a file that lacks them, a built-in agent plays the episodes again. An episode that does
         not then give its saved error gets NaN.
         """
+        if self.rates is not None:
+            raise InputError("The rate objective has no estimates of the position.")
         if self.offsets_m is not None:
             return self.positions + self.offsets_m
         from ris_eval.verification import replayed_estimates
@@ -118,38 +153,61 @@ class Result:
         With one pinned user, the figures are about that position, so its episodes count.
         """
         pinned = set(self.request.positions or ())
-        if len(pinned) == 1 or not (pinned or has_recorded_users(self.scenario)):
+        if len(pinned) == 1 or not (pinned or self.scenario.is_recorded):
             return None
         try:
-            positions = self.positions[: self.episodes]
+            positions = self.starts[: self.episodes]
         except InputError:  # An old result whose channels are gone supports no interval.
             return np.zeros(self.episodes, int)
         return np.unique(positions, axis=0, return_inverse=True)[1]
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        """`rmse_m`, `mean_m`, `median_m`, `p90_m` and `p99_m`, each with its 95% interval."""
+        """`rmse_m`, `mean_m`, `median_m`, `p90_m` and `p99_m`, each with its 95% interval.
+
+        With the rate objective, they are `rate`, `rate_share` and `gain_db`.
+        """
+        if self.rates is not None and self.gains is not None and self.genie_rates is not None:
+            return summarise_link(self.rates, self.gains, self.genie_rates, self.groups)
         return summarise(self.errors_m, self.groups)
 
     @property
     def rmse_m(self) -> float:
-        return math.sqrt(np.mean(self.errors_m**2))
+        return math.sqrt(np.mean(self.errors_m**2)) if self.errors_m.size else math.nan
 
     @property
     def mean_m(self) -> float:
-        return float(np.mean(self.errors_m))
+        return float(np.mean(self.errors_m)) if self.errors_m.size else math.nan
 
     @property
     def median_m(self) -> float:
-        return float(np.median(self.errors_m))
+        return float(np.median(self.errors_m)) if self.errors_m.size else math.nan
 
     @property
     def p90_m(self) -> float:
-        return self.intervals["p90_m"].value
+        return self._figure("p90_m")
 
     @property
     def p99_m(self) -> float:
-        return self.intervals["p99_m"].value
+        return self._figure("p99_m")
+
+    @property
+    def rate(self) -> float:
+        """The mean of `rates`. Like the next two, it is NaN unless the objective is the rate."""
+        return self._figure("rate")
+
+    @property
+    def rate_share(self) -> float:
+        """`rate` over the genie's, on the same episodes."""
+        return self._figure("rate_share")
+
+    @property
+    def gain_db(self) -> float:
+        """10 log10 of the mean of `gains`."""
+        return self._figure("gain_db")
+
+    def _figure(self, name: str) -> float:
+        return self.intervals[name].value if name in self.intervals else math.nan
 
     @property
     def stream(self) -> tuple[object, ...]:
@@ -160,22 +218,27 @@ class Result:
     def compare(self, other: "Result") -> Interval:
         """This mean squared error less the other's, in m², paired on the common episodes.
 
-        An interval that holds 0 is a tie.
+        With the rate objective, it is the difference in rate. An interval that holds 0 is a tie.
         """
         if self.stream != other.stream:
             raise InputError("Expected two results with the same scenario, split, seed and users.")
+        if self.rates is not None and other.rates is not None:
+            common = slice(min(self.episodes, other.episodes))
+            groups = None if self.groups is None else self.groups[common]
+            return mean_interval(self.rates[common] - other.rates[common], groups)
         return paired_difference(self.errors_m, other.errors_m, self.groups)
 
     def __repr__(self) -> str:
-        return (
-            f"Result({self.agent!r} on {self.task!r}, episodes={self.episodes}, "
-            f"rmse_m={self.rmse_m:.4g}, median_m={self.median_m:.4g})"
-        )
+        names = ("rmse_m", "median_m") if self.rates is None else ("rate", "gain_db")
+        figures = ", ".join(f"{name}={getattr(self, name):.4g}" for name in names)
+        return f"Result({self.agent!r} on {self.task!r}, episodes={self.episodes}, {figures})"
 
 
-def has_recorded_users(scenario: Scenario) -> bool:
-    """Whether users are drawn from the positions in a data file, which `digest` identifies."""
-    return "digest" in type(scenario).model_fields
+def episode_outcomes(errors_m: np.ndarray, rates: np.ndarray | None) -> np.ndarray:
+    """See `Result.outcomes`."""
+    if rates is not None:
+        return rates
+    return errors_m if errors_m.ndim == 1 else np.sqrt(by_episode(errors_m**2))
 
 
 class Failure(Frozen):

@@ -15,7 +15,7 @@ from ris_agents import AgentLike
 from ris_eval.fingerprints import codebook_file, fingerprint_of
 from ris_eval.genie import Genie
 from ris_eval.interrupts import unmasked_interrupts
-from ris_eval.player import Player, make_player
+from ris_eval.player import Played, Player, make_player
 from ris_eval.progress import progress_bar
 from ris_eval.references import References
 from ris_eval.result import Origin, Request, Result
@@ -58,7 +58,8 @@ def evaluate(
     The default is the task's number of episodes: 10,000 in the far field and 1,000 in the room.
     `scenario` and scenario `fields` stand in place of, or on top of, the task (default `siso`).
     `assumed_scenario` is what the agent and the estimator are given in place of the true one.
-    `positions` pins n users: episode i takes row i mod n, and `episodes` defaults to n.
+    `positions` pins n users: episode i takes row i mod n, and `episodes` defaults to n. Users who
+    move start there.
     `codebook` and `codebook_size` replace the shared codebook, and `estimator` the agent's.
     `transfer` admits a checkpoint from another scenario. `batch_size` never changes the episodes.
     `references` adds the result's `rescored_rmse_m` and `bound_rmse_m`, outside its timings.
@@ -67,6 +68,8 @@ def evaluate(
     task = load_task(task, scenario, **fields)
     pinned = None if positions is None else task.scenario.area.checked(positions)
     if pinned is not None:
+        if not task.scenario.has_position:
+            raise InputError(f"The users of {task.name!r} have no position to pin.")
         pinned = pinned.reshape(-1, pinned.shape[-1])
     if episodes is None:
         episodes = task.episodes if pinned is None else len(pinned)
@@ -167,19 +170,24 @@ class Evaluation:
     ) -> Result:
         """Play the first `episodes`, and call `show` with the number done after each batch."""
         task, player, batch = self._task, self.player, batch or _batch_size(self._task)
-        yardsticks = References(task.scenario, self._split, self._seed) if references else None
-        seconds = 0.0
+        arrays: dict[str, Any] = dict.fromkeys(Played._fields)
+        yardsticks, seconds = None, 0.0
+        if references and not task.scenario.has_data_step:
+            yardsticks = References(task.scenario, self._split, self._seed)
         for first in range(0, episodes, batch):
             rows = np.arange(first, min(first + batch, episodes))
             users = None if pinned is None else pinned[rows % len(pinned)]
             started = time.perf_counter()
-            truths, estimates = player.play(first, len(rows), users)
-            seconds += time.perf_counter() - started
-            if first == 0:
-                positions, offsets = np.empty((2, episodes, *truths.shape[1:]))
-            positions[rows], offsets[rows] = truths, estimates - truths
             if yardsticks and isinstance(player, Player):
-                yardsticks.add(first, truths, player.env(len(rows)).measurements)
+                played = player.play(first, len(rows), users, partial(yardsticks.add, first))
+            else:
+                played = player.play(first, len(rows), users)
+            seconds += time.perf_counter() - started
+            for name, part in played._asdict().items():
+                if part is not None:
+                    if first == 0:
+                        arrays[name] = np.empty((episodes, *part.shape[1:]))
+                    arrays[name][rows] = part
             show(first + len(rows))
 
         places = None if pinned is None else tuple(map(tuple, pinned.tolist()))
@@ -199,12 +207,10 @@ class Evaluation:
             control_bits=player.control_bits,
             **self._origin.model_dump(),
             setup_seconds=self._setup_seconds,
-            seconds_per_episode=seconds / episodes,
+            seconds_per_episode=(seconds - (yardsticks.seconds if yardsticks else 0)) / episodes,
             rescored_rmse_m=yardsticks.rescored_rmse_m if yardsticks else None,
             bound_rmse_m=yardsticks.bound_rmse_m if yardsticks else None,
-            errors_m=np.linalg.norm(offsets, axis=-1),
-            known_positions=positions,
-            offsets_m=offsets,
+            **arrays,
         )
 
 
@@ -256,6 +262,7 @@ def _batch_size(task: Task) -> int:
     scenario = task.scenario
     each = (scenario.pilots + scenario.antennas) * scenario.surface_count * scenario.elements
     each += scenario.pilots * scenario.tones
+    each += scenario.frames * 16  # what is kept of each frame
     size = min(1024, max(1, _BATCH_COEFFICIENTS // each))
     with suppress(UnsupportedTask):
         if scenario.default_estimator == "posterior":

@@ -2,6 +2,7 @@
 
 Episodes at one position are alike, so they are not independent. Where positions repeat, `groups`
 (episodes,) numbers each episode's position, and an interval counts positions instead of episodes.
+Nor are a moving user's frames independent. Values (episodes, frames) count as one for each episode.
 """
 
 import math
@@ -23,12 +24,18 @@ class Interval(NamedTuple):
     high: float
 
 
+def by_episode(values: np.ndarray) -> np.ndarray:
+    """The mean (episodes,) over each episode's frames, if it has several."""
+    return values.mean(axis=1) if values.ndim > 1 else values
+
+
 def mean_interval(values: np.ndarray, groups: np.ndarray | None = None) -> Interval:
     """Student's interval, widened where Hall's (1992) correction for skewness reaches further.
 
     The upper end also allows for one more value like the largest: a sample that happens to hold
     few lost users understates both the mean and its own spread. The lower end does likewise.
     """
+    values = by_episode(values)
     mean = float(np.mean(values))
     if groups is not None:
         # One value for each group, whose mean and spread are those of a ratio estimator.
@@ -64,6 +71,8 @@ def percentile_interval(
     With `groups`, the ranks are those of a sample of one value for each group. That is exact if a
     group's values are equal, and cautious if they are not.
     """
+    if values.ndim > 1:
+        return _percentile_over_frames(values, percent, groups)
     total = count = len(values)
     if groups is not None:
         count = total**2 // int(np.sum(np.bincount(groups) ** 2))  # Kish's effective number
@@ -73,6 +82,20 @@ def percentile_interval(
     value = float(np.percentile(values, percent))
     return Interval(
         value, min(value, float(ordered[ranks[0]])), max(value, float(ordered[ranks[1]]))
+    )
+
+
+def _percentile_over_frames(
+    values: np.ndarray, percent: float, groups: np.ndarray | None
+) -> Interval:
+    """Woodruff's (1952): the interval of the share of frames below it, turned back into values."""
+    value = float(np.percentile(values, percent))
+    below, *ends = mean_interval(values <= value, groups)
+    low, high = (percent / 100 + end - below for end in ends)
+    return Interval(
+        value,
+        float(np.quantile(values, low)) if low > 0 else 0.0,
+        float(np.quantile(values, high)) if high < 1 else math.inf,
     )
 
 
@@ -95,6 +118,21 @@ def summarise(errors: np.ndarray, groups: np.ndarray | None = None) -> dict[str,
         "rmse_m": rmse_interval(errors, groups),
         "mean_m": mean._replace(low=max(0, mean.low)),
         **{name: percentile_interval(errors, x, groups) for name, x in percentiles.items()},
+    }
+
+
+def summarise_link(
+    rates: np.ndarray, gains: np.ndarray, genie_rates: np.ndarray, groups: np.ndarray | None = None
+) -> dict[str, Interval]:
+    """The same, for the rate objective."""
+    rate, genie_rate = mean_interval(rates, groups), max(float(genie_rates.mean()), 1e-30)
+    share = rate.value / genie_rate
+    return {
+        "rate": rate._replace(low=max(0, rate.low)),
+        "rate_share": mean_interval(share + (rates - share * genie_rates) / genie_rate, groups),
+        "gain_db": Interval(
+            *(10 * math.log10(max(x, 1e-30)) for x in mean_interval(gains, groups))
+        ),
     }
 
 

@@ -199,6 +199,23 @@ TASKS = {
             **_SITE,
         ),
         _task(
+            "street-walk",
+            load_scenario("street-walk"),
+            "street with a user who walks: 32 frames of 2 pilots",
+            "The street, with a user who walks. Two pilots in a frame cannot fix a position, so "
+            "the agent must carry what it knows from frame to frame, and keep the user lit.",
+            **_SITE | {"episodes": 200},
+        ),
+        _task(
+            "street-link",
+            load_scenario("street-link"),
+            "the rate of a data beam, after 6 pilots with no direct path",
+            "The street with the direct path blocked. The aim is not the position but the data "
+            "rate: after six pilots, the agent sets the beam that the data is sent with.",
+            **_SITE,
+            ranked_by="rate",
+        ),
+        _task(
             "canyon",
             load_scenario("canyon"),
             "two surfaces, and no direct path",

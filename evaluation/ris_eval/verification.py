@@ -4,6 +4,8 @@ Another processor rounds differently. That tips near ties between codewords, and
 or search amplify it until most episodes change. But rounding favours neither run, and it only
 changes episodes that are sensitive to it. A result differs if it breaks either rule. If an agent
 builds its codebook in a way that is itself sensitive, then so is every episode.
+
+An episode's "error" is here its `Result.outcomes`: the RMS over its frames, or else its rate.
 """
 
 import math
@@ -13,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from ris_agents.registry import AGENTS, split_name
-from ris_eval.result import Origin, Result, has_recorded_users
+from ris_eval.result import Origin, Result
 from ris_eval.runner import Evaluation
 from ris_eval.tasks import TASKS, Task
 from ris_gym.core.errors import InputError
@@ -54,9 +56,10 @@ def verify(saved: Result, agent: str | None = None, episodes: int | None = None)
         again = evaluation.run(count, _pinned(saved), references)
         if name := _misstated(saved, again, references):
             return Verdict(False, f"its {name} is {getattr(again, name)}, not as saved")
-        errors = saved.errors_m[:count]
-        share = _matching(again.errors_m, errors).mean()
-        objection = _one_sided(errors, again.errors_m)
+        errors = saved.outcomes[:count]
+        share = _matching(again.outcomes, errors).mean()
+        objection = _one_sided(errors, again.outcomes, "errors" if saved.rates is None else "rates")
+        objection = objection or _details_differ(saved, again)
         enough = share == 1 or count >= (_ENOUGH if share > 0.25 else _ENOUGH_IF_MOST_DIFFER)
         if objection:
             break
@@ -69,6 +72,8 @@ def verify(saved: Result, agent: str | None = None, episodes: int | None = None)
         count = min(saved.episodes, max(_ENOUGH, 4 * count))
 
     text = f"RMSE {math.sqrt(np.mean(errors**2)):.5g} m saved, {again.rmse_m:.5g} m now; "
+    if saved.rates is not None:
+        text = f"rate {errors.mean():.5g} bit/s/Hz saved, {again.rate:.5g} now; "
     text += f"{share:.1%} of {count:,} episodes match"
     if objection:
         text += f"; {objection}"
@@ -137,7 +142,7 @@ def _misstated(saved: Result, again: Result, references: bool) -> str | None:
             return name
     if references:
         # Other probes move the references too, by about as much as they move the errors.
-        changes = (again.errors_m**2 - saved.errors_m**2) / max(np.sum(again.errors_m**2), 1e-300)
+        changes = (again.outcomes**2 - saved.outcomes**2) / max(np.sum(again.outcomes**2), 1e-300)
         allowed = TOLERANCE + 2 * np.linalg.norm(changes)
         for name in _REFERENCES:
             claimed, found = getattr(saved, name), getattr(again, name) or 0
@@ -146,11 +151,23 @@ def _misstated(saved: Result, again: Result, references: bool) -> str | None:
     return None
 
 
+def _details_differ(saved: Result, again: Result) -> str | None:
+    """An objection if episodes with the saved outcome differ in what stands beside it."""
+    count = again.episodes
+    same = np.flatnonzero(np.isclose(again.outcomes, saved.outcomes[:count], TOLERANCE / 20, 0))
+    for name in ("errors_m", "gains", "genie_rates"):
+        if (claimed := getattr(saved, name)) is not None and claimed.size and len(same):
+            share = np.isclose(claimed[same], getattr(again, name)[same], 25 * TOLERANCE).mean()
+            if share < 0.98 and (1 - share) * len(same) >= 1:
+                return f"its {name} are not those of its episodes"
+    return None
+
+
 def _matching(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.abs(first - second) <= TOLERANCE * np.maximum(first, second) + 1e-9
 
 
-def _one_sided(saved: np.ndarray, again: np.ndarray) -> str | None:
+def _one_sided(saved: np.ndarray, again: np.ndarray, name: str = "errors") -> str | None:
     """An objection if the errors that differ favour one run more than chance would.
 
     For an honest result, swapping an episode's two errors changes no probability. So each of these
@@ -164,10 +181,10 @@ def _one_sided(saved: np.ndarray, again: np.ndarray) -> str | None:
     for chosen in (*(gains[sizes == size] for size in np.unique(sizes)), gains):
         fewer = min(np.sum(chosen > 0), np.sum(chosen < 0))
         if 2 * special.bdtr(fewer, len(chosen), 0.5) < FALSE_ALARMS:
-            return f"the saved errors are {_word(np.sign(chosen).sum())} too often for rounding"
+            return f"the saved {name} are {_word(np.sign(chosen).sum())} too often for rounding"
     # Hoeffding's bound on a sum with random signs sees changes that are large in one direction.
     if gains.sum() ** 2 > 2 * math.log(2 / FALSE_ALARMS) * np.sum(gains**2):
-        return f"the saved errors are {_word(gains.sum())} by too much for rounding"
+        return f"the saved {name} are {_word(gains.sum())} by too much for rounding"
     return None
 
 
@@ -177,8 +194,8 @@ def _word(gain: float) -> str:
 
 def _not_rounding(saved: np.ndarray, again: Result, evaluation: Evaluation) -> str | None:
     """An objection if changes that matter are in episodes that a nudge leaves as they are."""
-    differ = np.flatnonzero(~_matching(saved, again.errors_m))
-    gains, allowed = again.errors_m**2 - saved**2, MOST_GAIN * np.sum(saved**2)
+    differ = np.flatnonzero(~_matching(saved, again.outcomes))
+    gains, allowed = again.outcomes**2 - saved**2, MOST_GAIN * np.sum(saved**2)
     suspects = differ[np.argsort(-np.abs(gains[differ]))][:_SUSPECTS]
     most_differ = len(differ) > max(1, len(saved) / 2)
     if not most_differ and abs(gains[suspects].sum()) <= allowed:
@@ -196,8 +213,8 @@ def _codebook_explains(saved: Result, again: Result, agent: str, evaluation: Eva
 
     That makes some of the saved errors larger and some smaller.
     """
-    errors = saved.errors_m[: again.episodes]
-    signs = np.sign(again.errors_m - errors)[~_matching(errors, again.errors_m)]
+    errors = saved.outcomes[: again.episodes]
+    signs = np.sign(again.outcomes - errors)[~_matching(errors, again.outcomes)]
     if saved.track != "own codebook" or len(set(signs)) < 2:
         return False
     usual = evaluation.player.agent.problem  # type: ignore[union-attr]
@@ -209,17 +226,17 @@ def _codebook_explains(saved: Result, again: Result, agent: str, evaluation: Eva
 
 def _is_sensitive(episode: int, saved_m: float, again: Result, evaluation: Evaluation) -> bool:
     """Whether the episode's error changes in another batch, with the user moved very slightly."""
-    area, position = again.scenario.area, again.positions[episode]
-    usual_m = again.errors_m[episode]
+    area, position = again.scenario.area, again.scenario.area.centre
+    position = again.starts[episode] if again.scenario.has_position else position
+    usual_m = again.outcomes[episode]
     noticeable_m = np.minimum(0.05 * usual_m, np.abs(saved_m - usual_m) / 4)
     steps = np.random.default_rng(0).normal(0, _NUDGE, (_NUDGES // 2, *position.shape)) * area.size
     for count, step in enumerate([*steps, *-steps], start=1):
         user = np.clip(position + step, area.low, area.high)
-        if has_recorded_users(again.scenario):
+        if again.scenario.is_recorded:
             user = position
         users = np.repeat(user[None], count, axis=0)
-        truths, estimates = evaluation.player.play(int(episode), count, users)
-        error = np.linalg.norm(estimates[0] - truths[0], axis=-1)
+        error = evaluation.player.play(int(episode), count, users).outcomes[0]
         if np.any(np.abs(error - usual_m) > noticeable_m):
             return True
     return False

@@ -19,14 +19,18 @@ class ActiveSensingEnv(SingleEnv):
     A flat `Box(-1, 1)`. By default: the pilots and actions so far, and the progress.
 
     ## Reward
-    Sums over the episode to 1 for an exact estimate, and to about 0 for a blind guess.
+    Sums over the episode to 1 for an exact estimate, and to about 0 for a blind guess. With
+    `objective="rate"`, it is the data beam's rate over the genie's. With `frames`, each frame
+    earns as much as an episode would.
 
     ## Start
     The next episode of the stream that the split and seed name. `options` may hold `position`
     to pin the user, and `episode` to jump.
 
     ## End
-    Terminates after `pilots` steps. Only then does `info` have `position`, `estimate`, `error_m`.
+    A frame has `pilots` steps, and then one for the data beam if the objective is the rate. Only at
+    its end does `info` have `position`, and `estimate` and `error_m`, or `rate`, `gain` and
+    `genie_rate`. The episode terminates after `frames` frames.
 
     ## Arguments
     `scenario`, `codebook`, `codebook_size`, `actions`, `estimator`, `observation`, `reward`,

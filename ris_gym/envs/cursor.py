@@ -50,9 +50,19 @@ class Cursor:
         positions, channel = block
         return Episodes(positions[rows], channel._make([part[rows] for part in channel]))
 
-    def randomness(self, owner: str) -> EpisodeRandom:
+    def walk(self, frame: int, states: np.ndarray) -> tuple[np.ndarray, Episodes]:
+        """A later frame of the current episodes, and its users' states.
+
+        `states` are those of the frame before, as `EpisodeStream.walked` takes them.
+        """
+        states = self._stream.walked(self.first, frame, np.atleast_2d(states))
+        positions, channel = self._stream.draw(self.first, self.count, states[:, :-2], frame)
+        rows = slice(None) if self._batch else 0
+        return states, Episodes(positions[rows], channel._make([part[rows] for part in channel]))
+
+    def randomness(self, owner: str, frame: int = 0) -> EpisodeRandom:
         """The private random numbers of an agent or estimator in the current episodes."""
-        return self._stream.randomness(owner, self.first, self.count)
+        return self._stream.randomness(owner, self.first, self.count, frame)
 
     def _draw_pinned(self, first: int, pinned: np.ndarray) -> Episodes:
         """Episodes whose users are at `pinned` (count, D), or their own where a row is NaN."""

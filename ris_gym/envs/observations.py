@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ris_gym.core.errors import one_of
-from ris_gym.inference.belief import belief_of, prepare
+from ris_gym.inference.belief import prepare
+from ris_gym.inference.tracking import episode_belief
 from ris_gym.physics.area import Area
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
@@ -21,6 +22,9 @@ class Observer:
     `"pilot"` has one pilot and no actions, and only `"belief"` has the last part. The channel
     model condenses a pilot to one number y, which is shown as the real and imaginary part of
     y / (|y| + s), with s twice its typical size.
+
+    The progress is that of the frame. A later frame's pilots and actions replace those of the frame
+    before one by one, so the size is the same for any number of frames.
     """
 
     def __init__(
@@ -50,7 +54,7 @@ class Observer:
         """The observation before the first pilot."""
         self._values.fill(0)
         if self._believes:
-            self._belief = belief_of(self._scenario)
+            self._belief = episode_belief(self._scenario)
             self._values[..., -len(self._prior) :] = self._prior
         return self._values.copy()
 
@@ -68,6 +72,11 @@ class Observer:
             parts = self._belief.update(history.measurements()).posteriors(fine=False)
             rows = [_summary(self._scenario.area, each.mean, each.covariance) for each in parts]
             self._values[..., -len(self._prior) :] = np.concatenate(rows)
+        return self._values.copy()
+
+    def after_data(self) -> np.ndarray:
+        """The observation after a data step, which hears nothing: the progress is back at 0."""
+        self._entries[self._progress] = 0
         return self._values.copy()
 
     def _make_views(self) -> None:

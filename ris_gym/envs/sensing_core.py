@@ -1,6 +1,7 @@
 """The episode logic of the two sensing environments, for one episode or a batch in lockstep."""
 
 import inspect
+from collections import deque
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -19,17 +20,27 @@ from ris_gym.envs.rewards import REWARDS, score
 from ris_gym.estimators import load_estimator, locate
 from ris_gym.families.loading import ScenarioLike, load_scenario, scenario_with
 from ris_gym.inference.point import Estimator
+from ris_gym.inference.tracking import FrameEstimator
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
+from ris_gym.physics.link import genie_link, link_of, rate_share
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 from ris_gym.rendering.scene import Scene
 
 _INDEX_ACTIONS: dict[str, Any] = {"multi-discrete": CodewordActions, "discrete": DiscreteActions}
+_TRAIL_FRAMES = 64
+_SAME_WHEN_ASSUMED = (
+    *("antennas", "surface_count", "elements", "pilots", "tones", "measurement"),
+    *("frames", "objective"),
+)
 
 
 class SensingCore:
-    """Sets the surfaces, takes a pilot, and after the last one estimates the position.
+    """Sets the surfaces and takes a pilot, frame after frame.
+
+    A frame ends with an estimate of the position after its last pilot or, with the rate objective,
+    with one more step that sets the beam for data.
 
     `batch` is () or (n,), and leads the shape of every action and result. The options are
     described in `docs/environments.md`; any further keyword is a scenario field.
@@ -54,6 +65,10 @@ class SensingCore:
         self.scenario = site = scenario_with(scenario, fields, _OPTIONS)
         self.assumed_scenario = assumed = checked_assumption(site, assumed_scenario)
         self._dense = one_of("reward", reward, REWARDS) == "dense"
+        if site.has_data_step and self._dense:
+            raise InputError('reward="dense" scores estimates, so it needs objective="position".')
+        if site.has_data_step and estimator == "default":
+            estimator = None
         if self._dense and estimator is None:
             raise InputError('reward="dense" needs an estimator, but estimator is None.')
         self._model = channel_model(site)
@@ -78,24 +93,24 @@ class SensingCore:
         self._estimator = None if estimator is None else load_estimator(estimator, assumed)
         self.action_space, self.observation_space = self._actions.space, self._observer.space
         self._history = History(assumed, self.cursor.count)
-        self.steps = site.pilots
-        self._t = self.steps
+        self._pilots, self._frame_steps = site.pilots, site.frame_steps
+        self.steps = site.frames * site.frame_steps
+        self._t, self._frames_left = self._frame_steps, 0
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
         """Start the next episodes, and return the first observation."""
         self._positions, self._channel = self.cursor.advance(seed, options)
         self._history = History(self.assumed_scenario, self.cursor.count)
-        self._t = 0
+        self._t, self._frames_left, self._states = 0, self.scenario.frames - 1, self._positions
         self._score: Any = 0.0
         self._estimates: np.ndarray | None = None
         return self._observer.start()
 
     def step(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]:
-        """Take one pilot: the observation, the reward, whether it was the last, and the info."""
+        """One step: the observation, the reward, whether it was the last, and the info."""
         t, history = self._t, self._history
-        if t == self.steps:
-            when = f"ended after {t} pilots" if history.steps else "has not started"
-            raise ResetNeeded(f"Expected reset() before step(): the episode {when}.")
+        if t >= self._pilots:
+            return self._send_data(action) if t < self._frame_steps else self._next_frame(action)
         ris, bs, observed = self._actions.decode(action)
         pilot = self._model.measure(self._channel, t, ris, bs)
         if self._assumed_actions is not None:
@@ -103,35 +118,74 @@ class SensingCore:
         history.steps.append((ris, bs, pilot))
         self._t = t + 1
         observation = self._observer.observe(t, pilot, observed, history)
-        done, reward, info = self._t == self.steps, 0.0, {"pilot": pilot}
-        if done:
+        ends, reward, info = self._t == self._frame_steps, 0.0, {"pilot": pilot}
+        if ends:
             info["position"] = self._positions.copy()
-        if self._estimator is not None and (done or self._dense):
-            rng = self.cursor.randomness("estimator")
-            self._estimates = locate(self._estimator, self.measurements(), rng)
-            estimate = self._estimates.reshape(self._positions.shape).copy()
-            error_m = distance(estimate, self._positions)
-            previous, self._score = self._score, score(self.scenario, error_m)
+        if self._estimator is not None and (ends or self._dense):
+            located = self._locate(self._estimator)
+            previous, self._score = self._score, score(self.scenario, located["error_m"])
             reward = self._score - previous
-            if done:
-                info.update(estimate=estimate, error_m=error_m)
-        return observation, reward, done, info
+            if ends:
+                info.update(located)
+        return observation, reward, ends and not self._frames_left, info
+
+    def _locate(self, estimator: Estimator) -> dict[str, Any]:
+        rng = self.cursor.randomness("estimator", self._history.frame)
+        self._estimates = locate(estimator, self.measurements(), rng)
+        estimate = self._estimates.reshape(self._positions.shape).copy()
+        return {"estimate": estimate, "error_m": distance(estimate, self._positions)}
+
+    def _send_data(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]:
+        """The step that ends a frame under the rate objective."""
+        model, channel = self._model, self._channel
+        rate, gain = link_of(model, channel, *self._actions.decode(action)[:2])
+        info = {"rate": rate, "gain": gain, "genie_rate": genie_link(model, channel).rate}
+        if self.scenario.has_position:
+            info["position"] = self._positions.copy()
+        if self._estimator is not None:
+            info.update(self._locate(self._estimator))
+        self._t += 1
+        reward = rate_share(rate, info["genie_rate"])
+        return self._observer.after_data(), reward, not self._frames_left, info
+
+    def _next_frame(self, action: Any) -> tuple[np.ndarray, Any, bool, dict[str, Any]]:
+        """Move the users, and take the first pilot. Until then, the last frame is on show."""
+        if not self._frames_left:
+            when = f"ended after {self.steps} steps" if self._history.steps else "has not started"
+            raise ResetNeeded(f"Expected reset() before step(): the episode {when}.")
+        frame = self._history.frame + 1
+        if frame == 1:
+            self._trail = deque[np.ndarray](maxlen=_TRAIL_FRAMES)
+        self._trail.append(np.atleast_2d(self._positions))
+        self._states, (self._positions, self._channel) = self.cursor.walk(frame, self._states)
+        self._history = History(self.assumed_scenario, self.cursor.count, frame)
+        self._t, self._frames_left, self._score = 0, self._frames_left - 1, 0.0
+        self._estimates = None
+        return self.step(action)
 
     def measurements(self) -> Measurements:
-        """The probes and pilots of the current episodes, always with a batch axis."""
+        """The probes and pilots of the current frame, always with a batch axis."""
         return self._history.measurements()
 
     def scene(self, slot: int) -> Scene:
         """One of the current episodes, for drawing."""
         heard, position = self.measurements()[slot : slot + 1], np.atleast_2d(self._positions)[slot]
         estimate = None if self._estimates is None else self._estimates[slot]
-        return Scene(self.scenario, heard, self._t, self.steps, position, estimate)
+        step = self._history.frame * self._frame_steps + self._t
+        scene = Scene(self.scenario, heard, step, self.steps, position, estimate)
+        if not heard.frame:
+            return scene
+        trail = np.array([*(each[slot] for each in self._trail), position])
+        if not isinstance(self._estimator, FrameEstimator):
+            return scene._replace(trail=trail)
+        belief = self._estimator.belief.update(self.measurements()).posterior(slice(slot, slot + 1))
+        return scene._replace(trail=trail, belief=belief)
 
 
 def checked_assumption(scenario: Scenario, assumed: ScenarioLike | None) -> Scenario:
     """The scenario that agents and estimators are told of, which must have the same signals."""
     as_assumed = scenario if assumed is None else load_scenario(assumed)
-    for name in ("antennas", "surface_count", "elements", "pilots", "tones", "measurement"):
+    for name in _SAME_WHEN_ASSUMED:
         if getattr(as_assumed, name) != getattr(scenario, name):
             raise InputError(
                 f"Expected the assumed scenario to have the same {name} as the true one, "

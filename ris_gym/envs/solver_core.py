@@ -51,6 +51,11 @@ class SolverCore:
         **fields: Any,
     ) -> None:
         self.scenario = self.assumed_scenario = site = scenario_with(scenario, fields, _OPTIONS)
+        if site.frames > 1 or site.has_data_step:
+            raise UnsupportedTask(
+                "The solver searches one frame for a position: it needs frames=1 and objective="
+                '"position".'
+            )
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
         self._width = self.candidates * site.area.dimensions
         self.steps = whole_number("evaluations", evaluations, self.candidates) // self.candidates

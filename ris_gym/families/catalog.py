@@ -85,6 +85,10 @@ SCENARIOS: dict[str, Scenario] = {
     for scenario in (
         _site("street", (-15, 12, 8), [_FACADE]),
         _site("street-multipath", (-15, 12, 8), [_FACADE], scatterers=4),
+        _site("street-walk", (-15, 12, 8), [_FACADE], pilots=2, frames=32),
+        _site(
+            "street-link", (-15, 12, 8), [_FACADE], direct_link=False, pilots=6, objective="rate"
+        ),
         _site(
             "canyon", (-20, 9, 8), [_FACADE, ((4, 18, 6), 0, 16)], direct_link=False, power_dbm=26
         ),

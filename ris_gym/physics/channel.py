@@ -11,12 +11,15 @@ from ris_gym.core.arrays import Array, chunks, matvec, phasor, power_of, unit_mo
 from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.core.randomness import Tape, derive_key
 from ris_gym.physics.draws import EpisodeDraws
-from ris_gym.physics.hardware import with_amplitude
+from ris_gym.physics.hardware import round_phases, with_amplitude
 from ris_gym.physics.scenario import Scenario
 
 SPLITS = ("train", "validation", "test")
 SINGLE_PRECISION_PEAK = 1e4
 """The largest pilot, over σ, at which float32 rounding stays below a few percent of σ."""
+
+ALIGNMENTS = 8
+"""How often the genie of the data beam lines up the surfaces, and then the BS."""
 
 _SURVEY_POSITIONS, _SURVEY_COEFFICIENTS = 4096, 2**23
 
@@ -85,6 +88,33 @@ class ChannelModel(ABC):
         """The RIS (..., K, N) and BS (..., M) coefficients that focus on `targets` (..., D)."""
         raise UnsupportedTask(f"The channel model of {self.scenario.name!r} cannot aim a beam.")
 
+    def best_beam(self, channel: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """The genie's data beam, as `measure` takes it: `ris` (..., K·N), and `bs` or None.
+
+        It raises the power summed over the tones, by lining up the phases of the surfaces and of
+        the BS in turn. With one antenna and one tone, the first round finds the optimum.
+        """
+        scenario, steered = self.scenario, self.scenario.probe_layout.steered
+        mix = np.arange(scenario.tones) == scenario.tones // 2
+        direct, cascade = self.over_tones(channel, mix.astype(self.precision))
+        bs = unit_modulus(np.matvec(cascade.conj(), cascade[..., 0, :]))  # near the strongest mode
+        for turn in range(1 if scenario.antennas == scenario.tones == 1 else ALIGNMENTS):
+            beside = unit_modulus(np.matvec(direct[..., None, :], bs))
+            ris = unit_modulus(np.matvec(cascade.mT, bs).conj()) * beside
+            if scenario.probe_layout.bs_size:
+                bs = unit_modulus((direct + np.matvec(cascade, ris)).conj())
+            if scenario.tones > 1 and turn < ALIGNMENTS - 1:
+                mix = self.signal(channel, ris, steered(bs)).conj()
+                direct, cascade = self.over_tones(channel, mix)
+        return round_phases(scenario, ris), steered(bs)
+
+    def over_tones(self, channel: Any, mix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The direct path (..., M) and cascade (..., M, K·N) of the sum of the tones times `mix`.
+
+        `mix` is (..., F). Only a model that has several tones needs to write this.
+        """
+        return channel.direct, channel.cascade
+
     @cached_property
     def pilot_scale(self) -> float:
         """The RMS size of a pilot under random phases, noise included, for a typical user."""
@@ -131,7 +161,7 @@ class ChannelModel(ABC):
         scenario = self.scenario
         direct, cascade = np.asarray(direct, self.precision), np.asarray(cascade, self.precision)
         if scenario.failed_fraction:
-            luck = draws.uniform("failure", cascade.shape[-1])
+            luck = draws.lasting.uniform("failure", cascade.shape[-1])
             cascade = cascade * (luck >= scenario.failed_fraction)[:, None]
         if scenario.random_phase:
             turn = phasor(2 * np.pi * draws.uniform("phase", 1)).astype(self.precision)

@@ -1,4 +1,4 @@
-"""The record of an episode's probes and pilots."""
+"""The record of one frame's probes and pilots."""
 
 from typing import Any
 
@@ -11,16 +11,19 @@ from ris_gym.physics.scenario import Scenario
 class History:
     """Keeps each step as it comes, and copies it into arrays only when measurements are wanted."""
 
-    def __init__(self, scenario: Scenario, count: int) -> None:
-        self._scenario, self._count = scenario, count
+    def __init__(self, scenario: Scenario, count: int, frame: int = 0) -> None:
+        self._scenario, self._count, self.frame = scenario, count, frame
         self.steps: list[tuple[np.ndarray, np.ndarray | None, Any]] = []
         """The RIS coefficients, BS weights and pilot of each step."""
         self._arrays: tuple[np.ndarray, ...] = ()
         self._copied = 0
+        self._latest: Measurements | None = None
 
     def measurements(self) -> Measurements:
         """The steps so far, in read-only arrays that later steps and episodes leave alone."""
         scenario, steps = self._scenario, len(self.steps)
+        if self._latest is not None and steps == self._copied:
+            return self._latest
         if not self._arrays:
             leading, is_complex = (self._count, scenario.pilots), scenario.receiver.is_complex
             self._arrays = (
@@ -38,4 +41,5 @@ class History:
         for view in views:
             view.setflags(write=False)
         shape = (self._count, steps, scenario.surface_count, scenario.elements)
-        return Measurements(scenario, ris.reshape(shape), bs, pilots)
+        self._latest = Measurements(scenario, ris.reshape(shape), bs, pilots, self.frame)
+        return self._latest

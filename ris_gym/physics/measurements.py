@@ -36,7 +36,7 @@ def bs_or_ones(scenario: Scenario, bs: Any, leading: tuple[int, ...]) -> np.ndar
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """A batch of episodes after t pilots."""
+    """A batch of episodes after t pilots. For a user who moves, these are one frame's pilots."""
 
     scenario: Scenario
     ris: np.ndarray
@@ -47,6 +47,8 @@ class Measurements:
     """The pilots over σ, (batch, t), or (batch, t, F) with several tones.
 
     They are complex, or squared moduli if only power is measured."""
+    frame: int = 0
+    """Which frame of the episodes this is. Frame 0 starts new episodes."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.scenario, Scenario):
@@ -63,11 +65,11 @@ class Measurements:
         vars(self).update(ris=ris, bs=bs, pilots=pilots)
 
     @classmethod
-    def before_any_pilot(cls, scenario: Scenario, count: int) -> "Measurements":
-        """`count` episodes that have only just begun."""
+    def before_any_pilot(cls, scenario: Scenario, count: int, frame: int = 0) -> "Measurements":
+        """`count` episodes in which `frame` has only just begun."""
         ris = np.empty((count, 0, scenario.surface_count, scenario.elements), complex)
         bs = np.empty((count, 0, scenario.antennas), complex)
-        return cls(scenario, ris, bs, np.empty((count, 0, *scenario.pilot_shape)))
+        return cls(scenario, ris, bs, np.empty((count, 0, *scenario.pilot_shape)), frame)
 
     def __len__(self) -> int:
         return len(self.pilots)
@@ -75,7 +77,7 @@ class Measurements:
     def __getitem__(self, episodes: slice | np.ndarray) -> "Measurements":
         """Some of the episodes, by a slice, indices or a mask."""
         parts = (self.ris[episodes], self.bs[episodes], self.pilots[episodes])
-        return Measurements(self.scenario, *parts)
+        return Measurements(self.scenario, *parts, self.frame)
 
     def check_values(self) -> None:
         """Refuse values that no receiver or surface of this scenario could have produced."""

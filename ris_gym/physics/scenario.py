@@ -18,9 +18,12 @@ from ris_gym.physics.probe import ProbeLayout
 from ris_gym.physics.receiver import Receiver, receiver_for
 
 MAX_PILOTS = 1024
+MAX_FRAMES = 100_000
 MAX_ELEMENTS = 16_384
 MAX_COEFFICIENTS = 2**20
 """Antennas × surfaces × elements: the size of one episode's channel."""
+NOWHERE = {"x": (0.0, 1e-9), "y": (0.0, 1e-9), "z": 0.0}
+"""The area of a model that only draws channels, and whose users have no position."""
 
 
 def _tabulated(value: Any) -> Any:
@@ -49,7 +52,7 @@ class Scenario(Frozen):
     area: Area
     """Users are uniform over this area."""
     pilots: Annotated[Count, Field(le=MAX_PILOTS)]
-    """Pilots in an episode."""
+    """Pilots in an episode, or in each frame if there are several."""
     power_dbm: Annotated[Number, Field(ge=-200, le=250)]
     """Transmit power."""
     noise_dbm: Annotated[Number, Field(ge=-250, le=100)]
@@ -68,6 +71,18 @@ class Scenario(Frozen):
     """The chance that an element reflects nothing, drawn anew each episode."""
     element_amplitude: Annotated[Curve | None, BeforeValidator(_tabulated)] = None
     """An element's amplitude at evenly spaced phases, from 0 up to 2π; unset for 1."""
+    objective: Literal["position", "rate"] = "position"
+    """`position`, or `rate` for one more step in each frame, which sets the beam for data."""
+    frames: Annotated[Count, Field(le=MAX_FRAMES)] = 1
+    """With more than one, the user walks between frames, and the channel is drawn anew."""
+    frame_s: Annotated[Number, Field(gt=0, le=1e6)] = 0.2
+    """The time from one frame to the next."""
+    speed_mps: Annotated[Number, Field(ge=0, le=1e6)] = 1.4
+    """The user's RMS speed."""
+    turn_s: Annotated[Number, Field(gt=0)] = 4.0
+    """The time over which the user keeps their velocity."""
+    warm_up_frames: Annotated[int, BeforeValidator(not_boolean), Field(ge=0)] | None = None
+    """How many frames results leave out at the start; unset for a quarter of them."""
     error_scale_m: Annotated[Number, Field(gt=0)] = 1.0
     """The error below which the reward flattens."""
     default_estimator: str = "posterior"
@@ -102,6 +117,31 @@ class Scenario(Frozen):
     def pilot_shape(self) -> tuple[int, ...]:
         """The shape of one pilot: (F,), or () with one tone."""
         return (self.tones,) if self.tones > 1 else ()
+
+    @property
+    def has_position(self) -> bool:
+        return (self.area.x, self.area.y) != (NOWHERE["x"], NOWHERE["y"])
+
+    @property
+    def has_data_step(self) -> bool:
+        """Whether each frame's pilots are followed by a beam for data."""
+        return self.objective == "rate"
+
+    @property
+    def frame_steps(self) -> int:
+        """How many actions a frame takes."""
+        return self.pilots + self.has_data_step
+
+    @property
+    def scored_frames(self) -> range:
+        """The frames after the warm-up."""
+        warm_up = self.frames // 4 if self.warm_up_frames is None else self.warm_up_frames
+        return range(warm_up, self.frames)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether users are drawn from the positions in a data file, which `digest` identifies."""
+        return "digest" in type(self).model_fields
 
     @property
     def probe_layout(self) -> ProbeLayout:
@@ -160,4 +200,27 @@ class Scenario(Frozen):
             raise ValueError(f"a surface has at most {MAX_ELEMENTS:,} elements")
         if self.probe_layout.coefficients > MAX_COEFFICIENTS:
             raise ValueError(f"antennas × surfaces × elements is at most {MAX_COEFFICIENTS:,}")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if not self.scored_frames:
+            raise ValueError(f"warm_up_frames must be less than frames, which is {self.frames}")
+        if not self.has_position and (self.frames > 1 or not self.has_data_step):
+            raise ValueError(
+                'with no area, users have no position: objective must be "rate", and frames 1'
+            )
+        if self.frames == 1:
+            return self
+        if self.is_recorded:
+            raise ValueError(
+                "frames must be 1: a user cannot move through recorded data, which has no channel "
+                "between its positions"
+            )
+        step_m, side_m = self.speed_mps * self.frame_s, self.area.size[:2].min()
+        if step_m > side_m:
+            raise ValueError(
+                f"a step of speed_mps × frame_s = {step_m:.3g} m is longer than the area, whose "
+                f"shorter side is {side_m:.3g} m"
+            )
         return self

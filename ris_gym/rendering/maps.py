@@ -4,6 +4,7 @@ import numpy as np
 
 from ris_gym.core.arrays import chunks
 from ris_gym.inference.belief import belief_of
+from ris_gym.inference.posterior import Posterior
 from ris_gym.physics.area import Area
 from ris_gym.physics.family import pilot_law
 from ris_gym.physics.hardware import reflection
@@ -36,12 +37,15 @@ def radio_map(scenario: Scenario, ris: np.ndarray, bs: np.ndarray) -> np.ndarray
     return 10 * np.log10(power + 1e-12).reshape(len(ris), *points.shape[:2])
 
 
-def posterior_map(measurements: Measurements) -> np.ndarray:
-    """The first episode's posterior density over its peak, seen from above, (rows, columns)."""
+def posterior_map(measurements: Measurements, posterior: Posterior | None = None) -> np.ndarray:
+    """The first episode's posterior density over its peak, seen from above, (rows, columns).
+
+    A tracker's `posterior`, of one episode, takes the place of that of the measurements.
+    """
     from scipy.ndimage import gaussian_filter
 
     area = measurements.scenario.area
-    posterior = belief_of(measurements.scenario).update(measurements[:1]).posterior()
+    posterior = posterior or belief_of(measurements.scenario).update(measurements[:1]).posterior()
     x, y = posterior.sample(_SAMPLES, np.full((1, 1 + area.dimensions), 0.5))[0, :, :2].T
     counts = np.histogram2d(y, x, raster(area).shape[:2], [area.y, area.x])[0]
     image = gaussian_filter(counts, 0.6 if posterior.sizes.any() else 1.0)  # points need more

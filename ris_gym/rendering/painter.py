@@ -26,6 +26,8 @@ def paint(scene: Scene) -> np.ndarray:
     title = f"{scene.scenario.name}: step {scene.step} of {scene.steps}"
     for axes in (beam, belief):
         draw_site(axes, scene.scenario)
+        if scene.trail is not None:
+            axes.plot(*scene.trail[:, :2].T, color="red", linewidth=1, alpha=0.6)
         mark(axes, "user", scene.position)
         axes.set_xlabel("x (m)")
     if scene.estimate is not None:
@@ -60,6 +62,6 @@ def _draw_belief(axes: Axes, scene: Scene) -> None:
         axes.set_title("Swarm", fontsize=10)
         return
     with suppress(UnsupportedTask):
-        density = posterior_map(scene.measurements)
+        density = posterior_map(scene.measurements, scene.belief)
         draw_map(axes, scene.measurements.scenario, density**0.5, cmap="Greens", vmin=0, vmax=1.3)
         axes.set_title("Posterior", fontsize=10)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ris_gym.inference.posterior import Posterior
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
@@ -20,3 +21,7 @@ class Scene(NamedTuple):
     estimate: np.ndarray | None
     candidates: np.ndarray | None = None
     """In the solver environment: the last ones proposed, (n, 2)."""
+    trail: np.ndarray | None = None
+    """For a user who moves: where they were in the latest frames, (n, D)."""
+    belief: Posterior | None = None
+    """For a user who moves: the posterior given the earlier frames too."""

@@ -2,13 +2,15 @@
 
 import math
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
 from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import whole_number
-from ris_gym.inference.belief import belief_of, prepare
+from ris_gym.inference.belief import prepare
+from ris_gym.inference.tracking import episode_belief
 from ris_gym.physics.family import pilot_law
 from ris_gym.physics.measurements import Measurements
 
@@ -35,14 +37,20 @@ class BeliefAgent(Agent):
 
     def draw(self, step: Step) -> np.ndarray:
         """The samples (batch, S, D), given the pilots so far."""
-        if step.t <= 1:
-            self._new_belief()
+        self._follow(step)
         belief = self._belief.update(step.measurements)
         shifts = step.rng.random(1 + self.scenario.area.dimensions)
         return (belief.sample_exactly if self.exact else belief.sample)(self._samples, shifts)
 
+    def _follow(self, step: Step) -> None:
+        """Start new episodes, or tell the belief how the last frame ended."""
+        if step.frame == 0 and step.t <= 1:
+            self._new_belief()
+        elif step.last_frame is not None and step.t == 0:
+            self._belief.update(step.last_frame)
+
     def _new_belief(self) -> None:
-        self._belief = belief_of(self.scenario)
+        self._belief: Any = episode_belief(self.scenario)
         self._belief.fixed_grid = self.grid
 
 
@@ -69,7 +77,7 @@ class Planner(BeliefAgent):
 
     def act(self, step: Step) -> np.ndarray:
         heard = step.measurements
-        if step.t == 0:
+        if step.t == step.frame == 0:
             return np.repeat(self._opening, len(heard), axis=0)
         positions, links = self.draw(step), 1 + self.scenario.surface_count
         parts = chunks(len(heard), self._samples * (self._size() + (links * step.t) ** 2))

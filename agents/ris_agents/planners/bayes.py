@@ -52,10 +52,10 @@ class Bayes(Planner):
             pairs = zip(focusing(self, centre[:, 0]), self._tables, strict=True)
             gains = (abs(aimed.conj() @ table[0].T) for aimed, table in pairs)
             start = np.column_stack([gain.argmax(axis=1) for gain in gains])
-        return _best_combination(cost, self._tables, start)
+        return best_combination(cost, self._tables, start)
 
 
-def _best_combination(
+def best_combination(
     cost: Callable[[list[np.ndarray]], np.ndarray], options: Sequence[np.ndarray], start: np.ndarray
 ) -> np.ndarray:
     """Indices (batch, slots) into each slot's `options` (batch or 1, C, size), of a low `cost`.

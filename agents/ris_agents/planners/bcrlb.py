@@ -63,7 +63,7 @@ class BCRLB(Planner):
         start = [np.tile(generator.uniform(0, 2 * np.pi, size), (count, 1, 1)) for size in sizes]
         phases = [torch.tensor(each.astype(real), requires_grad=True) for each in start]
         adam = torch.optim.Adam(phases, RATE, betas=(0.6, 0.9), eps=1e-12)
-        if t:
+        if t or heard.frame:
             cost, steps = map_arrays(torch.from_numpy, information).bound, self._steps
         else:
             cost, steps = self._darkness(heard, positions), _OPENING_STEPS
@@ -122,7 +122,10 @@ class QuantisedBCRLB(BCRLB):
         wanted = min(_CODEBOOK_PROBES, _CODEBOOK_ENTRIES // scenario.elements)
         wanted = min(wanted, 32 * (problem.max_codewords or wanted))
         count = max(8, wanted // (max(1, scenario.pilots - 1) * scenario.surface_count))
-        env = ActiveSensingContinuousVectorEnv(count, scenario=scenario, estimator=None)
+        static = {"frames": min(scenario.frames, 4), "warm_up_frames": 0, "objective": "position"}
+        env = ActiveSensingContinuousVectorEnv(
+            count, scenario=scenario.model_copy(update=static), estimator=None
+        )
         play(teacher, env, seed=0)
         ris = _clustered(env.measurements.ris, problem.max_codewords)
         bs = _clustered(env.measurements.bs[:, :, None], problem.max_bs_codewords)

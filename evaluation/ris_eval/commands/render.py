@@ -22,5 +22,5 @@ def run(
     from ris_eval.failures import agent_errors
 
     with agent_errors(agent):
-        error_m = animate(agent, options.chosen_task(task, scenario, fields), out, episode, seed)
-    print(f"{out}: episode {episode}, error {error_m:.3g} m")
+        ending = animate(agent, options.chosen_task(task, scenario, fields), out, episode, seed)
+    print(f"{out}: episode {episode}, {ending}")

@@ -155,7 +155,8 @@ def read_samples(sources: Sources, where: Where = None) -> dict[str, Sample]:
 def _result_sample(result: Result) -> Sample:
     criterion = CRITERIA[ranking_figure(result)]
     values = np.ravel(criterion.outcomes(result))
-    return Sample(result_row(result), values, criterion.outcome, lambda: result.positions)
+    places = "positions" if result.rates is None else "starts"  # a rate covers a whole walk
+    return Sample(result_row(result), values, criterion.outcome, lambda: getattr(result, places))
 
 
 def _lattice_samples(sheet: Sheet) -> list[Sample]:

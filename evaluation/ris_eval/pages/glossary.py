@@ -105,8 +105,9 @@ def facts(board: Board) -> dict[str, str]:
         return {}
     result = board.results[0]
     scenario, limit = result.scenario, result.request.max_codewords
-    return {
+    known = {
         "Pilots": f"{scenario.pilots} at {scenario.power_dbm:g} dBm",
+        "Frames": f"{scenario.frames}, {scenario.frame_s:g} s apart, at {scenario.speed_mps:g} m/s",
         "Antennas": f"{scenario.antennas}",
         "Surfaces": f"{scenario.surface_count}, with {scenario.elements:,} elements",
         "Area": " × ".join(f"{side:.3g}" for side in scenario.area.size) + " m",
@@ -114,3 +115,6 @@ def facts(board: Board) -> dict[str, str]:
         "Own codewords": f"at most {limit:,}" if limit else "no limit",
         "Episodes": f"{result.split} split, seed {result.seed}",
     }
+    applies = {"Frames": scenario.frames > 1, "Area": scenario.has_position}
+    applies["A blind guess"] = not scenario.has_data_step
+    return {name: fact for name, fact in known.items() if applies.get(name, True)}

@@ -42,7 +42,7 @@ def summary_csv(pairs: Pairs) -> bytes:
 
 
 def errors_csv(pairs: Pairs) -> bytes:
-    """The agent and the keys that vary, then each episode's pinned user and error."""
+    """The agent and the keys that vary, then each episode's pinned user and its outcome."""
     keys = [
         k
         for k in _keys(pairs)
@@ -52,12 +52,17 @@ def errors_csv(pairs: Pairs) -> bytes:
     rows = (
         _labels(point, keys)
         | dict(zip(_AXES, position.round(9).tolist(), strict=False))
-        | {"error_m": float(f"{error:.3g}")}
+        | {_outcome_name(result): float(f"{outcome:.3g}")}
         for point, result in pinned
-        for position, error in zip(result.positions, result.errors_m, strict=True)
+        for position, outcome in zip(result.starts, result.outcomes, strict=True)
     )
-    dimensions = max((result.positions.shape[-1] for _, result in pinned), default=2)
-    return _csv([*keys, *_AXES[:dimensions], "error_m"], rows)
+    dimensions = max((result.starts.shape[-1] for _, result in pinned), default=2)
+    names = dict.fromkeys(_outcome_name(result) for _, result in pinned) or ["error_m"]
+    return _csv([*keys, *_AXES[:dimensions], *names], rows)
+
+
+def _outcome_name(result: Result) -> str:
+    return "error_m" if result.rates is None else "rate"
 
 
 def _keys(pairs: Pairs) -> list[str]:
@@ -76,7 +81,7 @@ def _labels(point: Point, keys: Sequence[str]) -> dict[str, Any]:
 def _figures(outcome: Result | Failure) -> dict[str, Any]:
     if isinstance(outcome, Failure):
         return {"failure": outcome.failure}
-    figures: dict[str, Any] = figures_of(outcome, [*outcome.intervals, "reward", "rate", "gain_db"])
+    figures: dict[str, Any] = figures_of(outcome, [*outcome.intervals, "reward"])
     figures |= {name: getattr(outcome, name) for name in _ATTRIBUTES}
     scenario = outcome.scenario
     return figures | {"snr_db": _snr_db(scenario), "surface_count": scenario.surface_count}

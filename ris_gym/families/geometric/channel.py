@@ -21,6 +21,7 @@ from ris_gym.families.geometric.paths import delay_turns, paths_of, tone_indices
 from ris_gym.families.geometric.scenario import GeometricScenario
 from ris_gym.physics.channel import SINGLE_PRECISION_PEAK, ChannelModel, Episodes
 from ris_gym.physics.draws import EpisodeDraws
+from ris_gym.physics.hardware import round_phases
 
 SCATTERER_MARGIN_M, SCATTERER_HEIGHT_M = 3.0, 3.0
 """Scatterers lie in the area's bounding box grown by this margin, and up to this height."""
@@ -63,7 +64,7 @@ class GeometricModel(ChannelModel):
         scenario, count = self.scenario, draws.episodes
         positions = self.positions(draws) if pinned is None else pinned
         users = scenario.area.in_space(positions)[:, None]
-        luck = draws.uniform("scatterers", 3 * scenario.scatterers).reshape(
+        luck = draws.lasting.uniform("scatterers", 3 * scenario.scatterers).reshape(
             count, scenario.scatterers, 3
         )
         ends = np.concatenate([users, self.scatterer_places(luck)], axis=1)
@@ -107,7 +108,7 @@ class GeometricModel(ChannelModel):
         return weights
 
     def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The BS lights the surfaces, since the direct path is strong enough even in a side lobe."""
+        """The BS lights the surfaces, as the direct path is strong enough even in a side lobe."""
         scenario, points = self.scenario, self.scenario.area.in_space(targets)
         bs = sum(
             path.feed.conj() @ unit_modulus(path.feed[0]) / path.size for path in self.surfaces
@@ -123,6 +124,31 @@ class GeometricModel(ChannelModel):
             towards *= fed.astype(np.complex64)
             np.conjugate(towards, out=ris[..., k, : path.size])
         return ris, bs
+
+    def best_beam(self, channel: RayChannel) -> tuple[np.ndarray, np.ndarray | None]:
+        """A lone ray from a lone antenna needs no rounds: its phases are simply undone."""
+        scenario = self.scenario
+        if channel.tones.shape[-1] > 1 or scenario.antennas > 1:
+            return super().best_beam(channel)
+        ris = channel.phasors[..., 0, :] * self.paths[0].feed[0].astype(self.precision)
+        np.conjugate(ris, out=ris)
+        if scenario.scattered_share or scenario.failed_fraction:
+            ris = unit_modulus(ris)
+        return round_phases(scenario, ris), None
+
+    def over_tones(self, channel: RayChannel, mix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scenario, leading = self.scenario, channel.tones.shape[:-2]
+        rays = np.matvec(channel.tones.mT, mix).reshape(*leading, len(self.paths), -1)
+        links = [
+            np.matvec(phasors.mT, rays[..., index, :])
+            for index, phasors in enumerate(np.split(channel.phasors, self._ends[:-1], axis=-1))
+        ]
+        shape = (*leading, scenario.antennas, len(self.surfaces), scenario.elements)
+        cascade = np.zeros(shape, self.precision)
+        for k, path in enumerate(self.surfaces):
+            cascade[..., k, : path.size] = links[k + scenario.direct_link][..., None, :] * path.feed
+        direct = links[0] if scenario.direct_link else np.zeros(shape[:-2], self.precision)
+        return direct, cascade.reshape(*shape[:-2], -1)
 
     def condensed(self, pilot: Array, first: Array) -> Array:
         return strongest_echo(self.scenario, *map(self.receiver.amplitudes, (pilot, first)))
@@ -163,7 +189,7 @@ class GeometricModel(ChannelModel):
             phasors[:, 0] += math.sqrt(scenario.scattered_share) * diffuse
         if scenario.failed_fraction:
             elements = phasors[..., scenario.antennas * scenario.direct_link :]
-            luck = draws.uniform("failure", elements.shape[-1])
+            luck = draws.lasting.uniform("failure", elements.shape[-1])
             elements *= (luck >= scenario.failed_fraction)[:, None]
         return phasors
 

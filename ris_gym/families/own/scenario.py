@@ -15,11 +15,14 @@ from ris_gym.families.geometric.scenario import surface_axes
 from ris_gym.families.own.files import FILE_OF, run_file
 from ris_gym.physics.channel import ChannelModel
 from ris_gym.physics.family import BY_SCENARIO, family_named, family_of
-from ris_gym.physics.scenario import RicianFactor, Scenario
+from ris_gym.physics.scenario import NOWHERE, RicianFactor, Scenario
 
 
 class OwnScenario(Scenario):
-    """A BS and some equal surfaces. A subclass names its family, and adds its own fields."""
+    """A BS and some equal surfaces. A subclass names its family, and adds its own fields.
+
+    With `objective="rate"`, the `area` may be left out. The users then have no position.
+    """
 
     rician_factor: RicianFactor = math.inf
     """Line-of-sight power over scattered power, not in dB; inf for no fading."""
@@ -75,6 +78,8 @@ class OwnScenario(Scenario):
             raise ValueError(f"the family of a {cls.__name__} is {family.name!r}")
         usual = {"name": family.name} | ({} if family.law_type else {"default_estimator": "knn"})
         unset = {key for key in usual if cls.model_fields[key].default == _DEFAULTS[key]}
+        if fields.get("objective") == "rate" and cls.model_fields["area"].is_required():
+            fields = {"area": NOWHERE} | fields
         return {key: usual[key] for key in unset} | fields | {"source_digest": family.digest}
 
     @model_validator(mode="after")
