@@ -59,8 +59,8 @@ class PilotLog(NamedTuple):
             for start in range(0, len(places), size):
                 fixes = [self.fixes[place] for place in places[start : start + size]]
                 parts = zip(*((*fix.probes(), fix.pilots) for fix in fixes), strict=True)
-                ris, bs, pilots = map(np.array, parts)
-                yield places[start : start + size], Measurements(scenario, ris, bs, pilots)
+                ris, bs, heard = map(np.array, parts)
+                yield places[start : start + size], Measurements(scenario, ris, bs, heard)
 
 
 def read_pilots(
