@@ -12,6 +12,7 @@ from conftest import CONTINUOUS, EXAMPLES, play, rms, save_v73
 import ris_gym
 from benchmarks.factory import cross_validate
 from ris_eval import evaluate, train
+from ris_gym.families.recorded.smoothing import smooth
 from ris_gym.physics.channel import SPLITS
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.stream import EpisodeStream
@@ -168,4 +169,28 @@ def test_knn_comes_near_the_posterior_on_simulated_sites(options):
 
 @pytest.mark.skipif(not FACTORY.exists(), reason="needs the ray-traced factory data")
 def test_knn_on_unseen_positions_of_the_factory():
-    assert cross_validate(FACTORY, "knn", pilots=16, episodes=200) < 0.70
+    assert cross_validate(FACTORY, "knn", pilots=16, episodes=200)[0] < 0.70
+
+
+@pytest.mark.skipif(not FACTORY.exists(), reason="the factory hall is not shipped")
+def test_bayes_on_unseen_positions_of_the_factory():
+    rmse_m, coverage = cross_validate(FACTORY, "bayes", pilots=4, episodes=15)
+    assert rmse_m < 1.2 and 0.8 < coverage < 0.97
+
+
+def test_planners_bring_the_posterior_and_beat_knn():
+    options = {"scenario": SAMPLE, "power_dbm": 45, "episodes": 60, "split": "validation"}
+    bayes, knn = evaluate("bayes", **options), evaluate("knn", **options)
+    assert (bayes.estimator, knn.estimator) == ("posterior", "knn") and bayes.rmse_m < knn.rmse_m
+
+
+@pytest.mark.parametrize("coherent", [True, False])
+def test_smoothing_recovers_a_channel_from_records_with_their_own_multipath(coherent):
+    generator = np.random.default_rng(0)
+    places, steps = 10 * generator.random((400, 2)), generator.normal(size=(2, 16)) / 8
+    clean = np.exp(1j * places @ (steps - steps.mean(axis=1, keepdims=True)))
+    multipath = 0.2 * generator.normal(size=(400, 32)).view(complex)
+    turns = np.exp(2j * np.pi * generator.random((400, 1)) * (not coherent))
+    found = smooth(places, (clean + multipath) * turns, coherent)
+    assert rms(abs(found.values - clean * turns)) < 0.6 * rms(abs(multipath))
+    assert 1 < rms(abs(found.errors)) / rms(abs(multipath)) < 1.2

@@ -32,6 +32,8 @@ class BeliefAgent(Agent):
     def setup(self, problem: Problem) -> None:
         self.scenario, self.law = problem.scenario, pilot_law(problem.scenario)
         self.model = self.law.model
+        if not self.law.is_smooth:  # recordings default to `knn`, which ignores the belief
+            self.estimator = self.estimator or "posterior"
         prepare(self.scenario)
         self._new_belief()
 
