@@ -10,6 +10,8 @@ from ris_gym.core.errors import InputError
 
 Array = Any
 """A NumPy array or a torch tensor."""
+_NUMPY = (np.ndarray, np.generic)
+"""A lone episode's numbers are scalars."""
 
 
 def numeric(name: str, values: Any) -> np.ndarray:
@@ -25,7 +27,7 @@ def numeric(name: str, values: Any) -> np.ndarray:
 
 def phasor(phase: Array) -> Array:
     """exp(j · phase), by real trigonometry, which is many times faster than the complex one."""
-    if not isinstance(phase, np.ndarray):
+    if not isinstance(phase, _NUMPY):
         import torch
 
         return torch.complex(phase.cos(), phase.sin())
@@ -46,14 +48,14 @@ def matvec(matrix: Array, vector: Array) -> Array:
 
 def constant(values: np.ndarray, like: Array) -> Array:
     """A NumPy constant in the library, type and device of `like`."""
-    if isinstance(like, np.ndarray):
+    if isinstance(like, _NUMPY):
         return values.astype(like.dtype, copy=False)
     return like.new_tensor(values)
 
 
 def detached(values: Array) -> Array:
     """The same values, with no gradient."""
-    return values if isinstance(values, np.ndarray) else values.detach()
+    return values if isinstance(values, _NUMPY) else values.detach()
 
 
 def power_of(values: Array) -> Array:

@@ -199,6 +199,20 @@ class RicianLaw(GaussianLaw):
         steady = working * scenario.line_of_sight_share**0.5
         return steady * sight, (working - steady**2) * power_of(sight)
 
+    def moments(
+        self, probes: Sequence[np.ndarray], positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """An element fails for all the antennas at once, which correlates their coefficients."""
+        scenario, (mean, scatter) = self.scenario, super().moments(probes, positions)
+        antennas, failed = scenario.antennas, scenario.failed_fraction
+        if scatter is None or antennas == 1 or not failed:
+            return mean, scatter
+        weights, sight = probes[0][..., antennas:], self.line_of_sight(positions)[..., antennas:]
+        apart = weights[:, None] * sight[:, :, None]
+        together = apart.reshape(*apart.shape[:-1], antennas, weights.shape[-1] // antennas).sum(-2)
+        across = together @ together.conj().mT - apart @ apart.conj().mT
+        return mean, scatter + scenario.line_of_sight_share * failed * (1 - failed) * across
+
 
 class LinearForecast(NamedTuple):
     """A forecast whose mean is the law's weights times the expected channel coefficients."""
