@@ -1,7 +1,7 @@
 """Whether the belief can be trusted: `python -m benchmarks.sites [tasks|random] [EPISODES]`.
 
-`tasks` gives the share of users inside the belief's 90% region, on every simulated task under
-random play. It should be 87–93%, and at least 85% with scatterers.
+`tasks` gives the share of users inside the belief's 90% region, under random play, on every
+simulated task that locates a standing user. It should be 87–93%, and at least 85% with scatterers.
 
 `random` draws geometric sites that nothing was tuned on, and sets the power so that the weakest
 surface's path has 20 dB a pilot for the median user. The RMSE should be within 15% of the bound.
@@ -98,8 +98,9 @@ def _weakest_db(site: ris_gym.Scenario) -> float:
 def tasks(episodes: int, split: str) -> None:
     print("| Task | In the 90% region |\n|---|--:|")
     for name, task in TASKS.items():
-        if task.evaluations is None and getattr(task.scenario, "frames", 1) == 1:
-            levels = played(task.scenario, "ActiveSensing", episodes, split)["levels"]
+        site = task.scenario
+        if task.evaluations is None and site.frames == 1 and site.objective == "position":
+            levels = played(site, "ActiveSensing", episodes, split)["levels"]
             print(f"| `{name}` | {coverage(levels)} |", flush=True)
 
 

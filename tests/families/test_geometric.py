@@ -252,10 +252,9 @@ def test_senseless_sites_are_refused(fields, message):
 
 
 def test_a_site_too_large_to_search_is_refused_before_any_pilot():
-    facade = {"position": (0, 0, 6), "axis_deg": 180, "columns": 64, "rows": 64}
-    area = {"x": (-500, 500), "y": (4, 1000), "z": (0, 5)}
+    area = {"x": (-1000, 1000), "y": (4, 2000)}
     with pytest.raises(UnsupportedTask, match="too large to search"):
-        gym.make(CONTINUOUS, scenario="street", area=area, surfaces=[facade])
+        gym.make(CONTINUOUS, scenario="street", area=area, clock_bias=False)
 
 
 @pytest.mark.parametrize("fields", [(), ("--set", f"area.polygon={json.dumps(L_SHAPE)}")])
