@@ -46,8 +46,8 @@ CASES = {
     "far-field": ("siso", {}),
     "far-field-power": ("siso", POWER | {"power_dbm": 35}),
     "far-field-antennas": ("miso-2ris", FAULTY | {"random_phase": True, "pilots": 4}),
-    "room": ("room", ROOM),
-    "room-power": ("room-multipath", ROOM | POWER | FAULTY | {"power_dbm": -40, "pilots": 14}),
+    "room": ("room-multipath", ROOM),
+    "room-power": ("room", ROOM | POWER | {"power_dbm": -40, "phase_bits": 1}),
     "recorded": (EXAMPLES / "site" / "channels.npz", {}),
     "geometric": ("street", STREET),
     "geometric-antennas": ("canyon", FLAT | CANYON | FAULTY | {"power_dbm": 28}),
@@ -72,7 +72,7 @@ def site(name):
 
 @cache
 def episodes(name, count, user=None):
-    """The measurements and positions of validation episodes, under one schedule of random probes."""
+    """Validation episodes under one schedule of random probes, and their positions."""
     scenario, (ris, bs) = site(name), random_probes(site(name))
     ris, bs = round_phases(scenario, ris), bs / bs[:, :1]
     stream = EpisodeStream(scenario, "validation", 0)
