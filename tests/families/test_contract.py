@@ -47,7 +47,7 @@ CASES = {
     "far-field-power": ("siso", POWER | {"power_dbm": 35}),
     "far-field-antennas": ("miso-2ris", FAULTY | {"random_phase": True, "pilots": 4}),
     "room": ("room-multipath", ROOM),
-    "room-power": ("room", ROOM | POWER | {"power_dbm": -40, "phase_bits": 1}),
+    "room-power": ("room", ROOM | POWER | {"power_dbm": -49, "pilots": 12, "phase_bits": 1}),
     "recorded": (EXAMPLES / "site" / "channels.npz", {}),
     "geometric": ("street", STREET),
     "geometric-antennas": ("canyon", FLAT | CANYON | FAULTY | {"power_dbm": 28}),
