@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ris_agents.learned.recipe import PAPER_EPISODES, make_recipe
+from ris_agents.learned.recipe import PAPER_EPISODES, inherited_settings, make_recipe
 from ris_agents.learned.trainer import PolicyTrainer
 from ris_agents.registry import SB3_AGENTS, TRAINABLE_AGENTS
 from ris_agents.sb3.recipe import DEFAULT_EPISODES, SOLVER_EPISODES, make_sb3_recipe
@@ -68,8 +68,8 @@ def train(
             trainer = _sb3_trainer(agent, task, settings or {}, device)
             usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
         else:
-            at_once = {} if start_from is None else {"codebook_free_share": 0}
-            trainer = _policy_trainer(agent, task, preset, {**at_once, **(settings or {})}, device)
+            settings = {**_settings_after(start_from), **(settings or {})}
+            trainer = _policy_trainer(agent, task, preset, settings, device)
             usual = PAPER_EPISODES
         run = Run(trainer, out, resume=resume, start_from=start_from, command=command)
         run.train(asked or run.budget or Budget(usual), show, started)
@@ -93,6 +93,14 @@ def _progress(title: str, visible: bool | None) -> Iterator[Callable[[float, str
             last = time.monotonic()
 
     yield write
+
+
+def _settings_after(checkpoint: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """A run that starts from a checkpoint keeps its kind of network, and quantises at once."""
+    if checkpoint is None:
+        return {}
+    stored = describe_checkpoint(checkpoint)[1].recipe
+    return inherited_settings(stored) | {"codebook_free_share": 0}
 
 
 def _policy_trainer(

@@ -17,11 +17,11 @@ OBSERVATIONS = ("history", "pilot", "belief")
 
 
 class Observer:
-    """Lays out [pilots, actions, progress, belief]; steps yet to come are zero.
+    """Lays out [pilots, actions, progress, clues, belief]; steps yet to come are zero.
 
     `"pilot"` has one pilot and no actions, and only `"belief"` has the last part. The channel
     model condenses a pilot to one number y, which is shown as the real and imaginary part of
-    y / (|y| + s), with s twice its typical size.
+    y / (|y| + s), with s twice its typical size. Only some families have clues: see `Listener`.
 
     The progress is that of the frame. A later frame's pilots and actions replace those of the frame
     before one by one, so the size is the same for any number of frames.
@@ -40,7 +40,10 @@ class Observer:
         recorded = scenario.pilots * (2 + action_size) if self._remembers else 2
         mean, covariance = scenario.area.moments()
         self._prior = _summary(scenario.area, mean[None], covariance[None])[0]
-        size = recorded + 1 + len(self._prior) * self._believes
+        self._listener = listener = self._model.listener()
+        self._bearings = slice(recorded + 1, recorded + 1 + listener.bearing_count)
+        self._clues = slice(self._bearings.stop, self._bearings.stop + listener.clue_count)
+        size = self._clues.stop + len(self._prior) * self._believes
         self.space = spaces.Box(-1, 1, (size,), np.float32)
         self._values = np.zeros((*batch, size), np.float32)
         self._progress = recorded
@@ -60,7 +63,14 @@ class Observer:
 
     def observe(self, t: int, pilot: Any, action: np.ndarray, history: History) -> np.ndarray:
         """The observation after pilot t."""
-        pilot = self._model.condensed(pilot, history.steps[0][2])
+        if t == 0:
+            self._listener = self._model.listener()
+        listener = self._listener
+        pilot = listener.hear(pilot)
+        if listener.bearing_count:
+            self._values[..., self._bearings] = listener.bearings(*history.steps[-1][:2])
+        if listener.clue_count:
+            self._values[..., self._clues] = listener.clues()
         squashed = pilot * (1 / (np.abs(pilot) + self._scale))
         if self._remembers:
             self._pilot_slots[t] = squashed

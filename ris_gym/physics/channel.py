@@ -12,6 +12,7 @@ from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.core.randomness import Tape, derive_key
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.hardware import round_phases, with_amplitude
+from ris_gym.physics.listener import Listener
 from ris_gym.physics.scenario import Scenario
 
 SPLITS = ("train", "validation", "test")
@@ -127,6 +128,10 @@ class ChannelModel(ABC):
         `first` is the episode's first pilot, which a model may take as a reference.
         """
         return self.receiver.amplitudes(pilot)
+
+    def listener(self) -> Listener:
+        """A new listener, for one episode or one batch. By default it gives `condensed`."""
+        return Listener(self)
 
     @cached_property
     def condensed_scale(self) -> float:

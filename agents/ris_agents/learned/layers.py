@@ -1,12 +1,12 @@
 """The parts that the adaptive and the fixed networks share."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ris_agents.learned.recipe import Recipe
 from ris_agents.training.allowance import LEAST_EXTRA_DB, MOST_EXTRA_DB, Allowance
 from ris_gym.physics.family import channel_model
+from ris_gym.physics.listener import Listener
 from ris_gym.physics.scenario import Scenario
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
@@ -31,12 +31,6 @@ def probe_size(scenario: Scenario) -> int:
     return sum(scenario.probe_layout.sizes)
 
 
-def centre_phases(scenario: Scenario) -> Tensor:
-    """The phases of the probe that is aimed at the area's centre."""
-    ris, bs = channel_model(scenario).aim(scenario.area.centre)
-    return torch.tensor(np.concatenate([ris.ravel(), bs])[: probe_size(scenario)]).angle().float()
-
-
 class ExactLinear(nn.Linear):
     """A layer that stays in float32: pilots and positions need more digits than bfloat16 has."""
 
@@ -59,19 +53,26 @@ class PilotFeatures(nn.Module):
         self._rich = recipe.features == "rich"
         self.scenario, receiver = scenario, scenario.receiver
         self._derotate = self._rich and receiver.is_complex and not receiver.has_reference
-        self._derotate &= scenario.tones == 1  # the angle of a condensed pilot is then a delay
-        self.size = 21 if self._rich else 2
+        self.size = (21 if self._rich else 2) + (
+            self.listener().clue_count if scenario.tones > 1 else 0
+        )
         self.register_buffer("scale", torch.tensor(1.0))
 
-    def forward(self, pilots: list[Tensor]) -> Tensor:
-        """(batch, size), from the pilots so far."""
-        latest, first = pilots[-1], pilots[0]
-        values = torch.stack([latest, pilots[-2:][0], first])
-        values = values if values.is_complex() else values + 1e-6
-        values = channel_model(self.scenario).condensed(values, first) + 0j
+    def listener(self) -> Listener:
+        return channel_model(self.scenario).listener()
+
+    def forward(self, listener: Listener, pilots: list[Tensor]) -> Tensor:
+        """(batch, size), from the numbers that `listener` has made of the pilots so far."""
+        features = self._of_pilots(pilots, self._derotate and not listener.is_relative)
+        if self.size == features.shape[1]:
+            return features
+        return torch.cat([features, features.new_tensor(listener.clues())], dim=1)
+
+    def _of_pilots(self, pilots: list[Tensor], derotate: bool) -> Tensor:
+        values = torch.stack([pilots[-1], pilots[-2:][0], pilots[0]])
         if len(pilots) == 1:
             values = values * values.new_tensor([[1], [0], [1]])  # there is no previous pilot
-        if self._derotate:
+        if derotate:
             values = values * unit_modulus(values[2].real + 1e-12, -values[2].imag)
         parts = torch.stack([values.real, values.imag]) / self.scale
         if not self._rich:
@@ -127,34 +128,3 @@ class PositionHead(nn.Module):
 
     def forward(self, state: Tensor) -> Tensor:
         return self.centre + self.spread * self.output(self.hidden(state))
-
-
-def _ramps(shape: tuple[int, int], size: int) -> Tensor:
-    """The phases (3, size) of a unit slope along the rows, along the columns, and of an offset."""
-    places = np.indices(shape).reshape(2, -1)
-    ramps = np.vstack([places - places.mean(axis=1, keepdims=True), np.ones(places.shape[1])])
-    return torch.tensor(np.pad(ramps / 2, ((0, 0), (0, size - places.shape[1])))).float()
-
-
-class Steering(nn.Module):
-    """A beam at the area's centre, which a few numbers point elsewhere.
-
-    Each array takes a phase slope along its rows and along its columns, and a common phase.
-    A network would need many layers to learn these ramps element by element.
-    """
-
-    centre: Tensor
-    ramps: Tensor
-
-    def __init__(self, scenario: Scenario) -> None:
-        super().__init__()
-        blocks = [_ramps(shape, scenario.elements) for shape in scenario.surface_shapes]
-        if scenario.probe_layout.bs_size:
-            blocks.append(_ramps((1, scenario.antennas), scenario.antennas))
-        self.register_buffer("centre", torch.zeros(probe_size(scenario)))
-        self.register_buffer("ramps", torch.block_diag(*blocks), persistent=False)
-
-    def forward(self, slopes: Tensor) -> Tensor:
-        """The beam's phases (batch, probe size)."""
-        with torch.autocast(slopes.device.type, enabled=False):
-            return torch.addmm(self.centre, slopes, self.ramps)

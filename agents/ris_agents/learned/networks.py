@@ -12,16 +12,16 @@ from ris_agents.learned.layers import (
     ExactLinear,
     PilotFeatures,
     PositionHead,
-    Steering,
-    centre_phases,
     perceptron,
     probe_size,
     unit_modulus,
 )
 from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.steering import Steering, centre_phases
 from ris_agents.training.allowance import Allowance, flexible_pilots
 from ris_gym.core.arrays import phasor
 from ris_gym.physics.family import channel_model
+from ris_gym.physics.listener import Listener
 from ris_gym.physics.scenario import Scenario
 
 
@@ -29,11 +29,18 @@ class State(NamedTuple):
     """Before the first pilot the tensors have one row, which all episodes share."""
 
     allowance: Allowance
+    listener: Listener
     pilots: list[Tensor]
+    """As the listener has condensed them."""
     hidden: Tensor
     """What the sensing head reads: s in eq. 12."""
     memory: Tensor
     """c in eq. 12."""
+
+    def with_pilot(self, pilot: Tensor) -> list[Tensor]:
+        """`pilots` and one more, which the listener hears now."""
+        pilot = pilot if pilot.is_complex() else pilot + 1e-6  # the root of 0 has no slope
+        return [*self.pilots, self.listener.hear(pilot) + 0j]
 
 
 class Network(nn.Module, ABC):
@@ -45,11 +52,11 @@ class Network(nn.Module, ABC):
     def calibrate(self, scenario: Scenario) -> None:
         """Start a new network from the channel's scale and geometry. A stored one has them."""
         self.features.scale.fill_(channel_model(scenario).condensed_scale)
-        self._aim(centre_phases(scenario))
+        self._aim(scenario)
 
     @abstractmethod
-    def _aim(self, phases: Tensor) -> None:
-        """If the recipe steers, make the probes start near the beam with these phases."""
+    def _aim(self, scenario: Scenario) -> None:
+        """If the recipe steers, make the probes start near a beam at the area's centre."""
 
     @abstractmethod
     def start(self, allowance: Allowance) -> State:
@@ -121,21 +128,21 @@ class AdaptiveNetwork(Network):
             else GatedCell(self.features.size, size, pilots)
         )
         self.allowance = AllowanceInput(pilots, size) if recipe.flexible else None
-        self.steering = Steering(scenario) if recipe.steering else None
+        self.steering = Steering(scenario, recipe.patterns) if recipe.steering else None
         self._slopes = len(self.steering.ramps) if self.steering else 0
         self.sensing = perceptron(size, width, recipe.sensing_layers, recipe.activation)
         self.probe = nn.Linear(width, 2 * self._size + self._slopes)
         self.position = PositionHead(size, scenario, recipe)
 
-    def _aim(self, phases: Tensor) -> None:
+    def _aim(self, scenario: Scenario) -> None:
         if self.steering:
-            self.steering.centre.copy_(phases)
             self.probe.weight.mul_(0.3)
-            self.probe.bias.normal_(0, 0.3)[2 * self._size :] = 0
+            self.probe.bias.normal_(0, 0.3)[2 * self._size :] = self.steering.aim(scenario)
             self.probe.bias[: self._size] += 0.5
 
     def start(self, allowance: Allowance) -> State:
-        return self._told(State(allowance, [], self.initial[:1], self.initial[1:]))
+        listener = self.features.listener()
+        return self._told(State(allowance, listener, [], self.initial[:1], self.initial[1:]))
 
     def propose(self, state: State) -> Tensor:
         outputs = self.probe(self.sensing(state.hidden)).float()
@@ -144,8 +151,9 @@ class AdaptiveNetwork(Network):
         return probe * phasor(self.steering(slopes)) if self.steering else probe
 
     def update(self, state: State, pilot: Tensor) -> State:
-        pilots = [*state.pilots, pilot]
-        return self._told(State(state.allowance, pilots, *self.cell(self.features(pilots), state)))
+        pilots = state.with_pilot(pilot)
+        hidden, memory = self.cell(self.features(state.listener, pilots), state)
+        return self._told(state._replace(pilots=pilots, hidden=hidden, memory=memory))
 
     def locate(self, state: State) -> Tensor:
         return self.position(state.memory if self._lstm else state.hidden)
@@ -172,20 +180,22 @@ class FixedNetwork(Network):
         self.position = PositionHead(inputs, scenario, recipe)
         self.position.hidden[0] = ExactLinear(inputs, recipe.position_width)
 
-    def _aim(self, phases: Tensor) -> None:
+    def _aim(self, scenario: Scenario) -> None:
         if self._aimed:
+            phases = centre_phases(scenario)
             self.schedule.add_(torch.stack([phases.cos(), phases.sin()])).mul_(0.3)
 
     def start(self, allowance: Allowance) -> State:
         nothing = self.schedule.new_empty(1, 0)
-        return State(allowance, [], nothing, nothing)
+        return State(allowance, self.features.listener(), [], nothing, nothing)
 
     def propose(self, state: State) -> Tensor:
         return unit_modulus(*self.schedule[len(state.pilots)])[None]
 
     def update(self, state: State, pilot: Tensor) -> State:
-        pilots = [*state.pilots, pilot]
-        memory = torch.cat([state.memory.expand(len(pilot), -1), self.features(pilots)], dim=-1)
+        pilots = state.with_pilot(pilot)
+        features = self.features(state.listener, pilots)
+        memory = torch.cat([state.memory.expand(len(pilot), -1), features], dim=-1)
         return state._replace(pilots=pilots, memory=memory)
 
     def locate(self, state: State) -> Tensor:

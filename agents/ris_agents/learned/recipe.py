@@ -41,6 +41,8 @@ class Recipe(Frozen):
     """`plain` is a pilot's real and imaginary part. `rich` adds differences and compressions."""
     steering: bool = True
     """Whether probes are relative to a beam that the network points, from the area's centre."""
+    patterns: Literal["ramps", "aim"] = "ramps"
+    """What it steers with: plain phase slopes, or patterns from the family's own aiming."""
     readout: Literal["scenario", "head"] = "scenario"
     """The agent's estimator: the scenario's default (the posterior), or the position head."""
 
@@ -98,6 +100,10 @@ _PAPER = _DNN | {
     "loss_knee": 0,
     "clip_norm": None,
 }
+_ARCHITECTURE = (
+    *("flexible", "cell", "state_size", "sensing_width", "sensing_layers", "position_width"),
+    *("position_layers", "activation", "features", "steering", "patterns"),
+)
 PRESETS = ("default", "paper")
 
 
@@ -106,11 +112,19 @@ def current_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if name != "position_moves_codewords"}
 
 
+def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run takes over from the recipe of the checkpoint that it starts from."""
+    defaults = {name: field.default for name, field in Recipe.model_fields.items()}
+    return {name: stored.get(name, defaults[name]) for name in _ARCHITECTURE}
+
+
 def make_recipe(
     agent: str, preset: str, changes: Mapping[str, Any], scenario: Scenario | None = None
 ) -> Recipe:
     """A preset's recipe for one of the agents, fitted to `scenario`, with some settings changed."""
-    base: dict[str, Any] = _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc"}
+    base: dict[str, Any] = (
+        _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc", "patterns": "aim"}
+    )
     if scenario is not None:
         phases = scenario.pilots * sum(scenario.probe_layout.sizes)
         base = base | {"batch_size": min(512, max(8, _PHASES_A_BATCH // phases))}

@@ -135,8 +135,9 @@ class PolicyTrainer(Trainer):
             weights["cell.from_step"] = steps[rows]
         extra_db = allowance_of(self.scenario, source.scenario).extra_db
         weights["features.scale"] = weights["features.scale"] * 10 ** (extra_db / 20)
-        if policy.recipe.flexible and not source.recipe.flexible:
-            weights |= {name: own[name] for name in own if name.startswith("allowance.")}
+        if policy.recipe.flexible != source.recipe.flexible:
+            weights = {name: each for name, each in weights.items() if "allowance." not in name}
+            weights |= {name: each for name, each in own.items() if "allowance." in name}
         policy.network.load_state_dict(weights)
         if policy.feedback is not None and source.feedback is not None:
             policy.feedback.load_state_dict(source.feedback.state_dict())

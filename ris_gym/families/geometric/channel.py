@@ -16,12 +16,13 @@ from array_api_compat import array_namespace
 
 from ris_gym.core.arrays import Array, constant, joined, matvec, phasor, power_of, unit_modulus
 from ris_gym.core.errors import UnsupportedTask
-from ris_gym.families.geometric.echoes import strongest_echo
+from ris_gym.families.geometric.listener import EchoListener, GeometricListener
 from ris_gym.families.geometric.paths import delay_turns, paths_of, tone_indices
 from ris_gym.families.geometric.scenario import GeometricScenario
 from ris_gym.physics.channel import SINGLE_PRECISION_PEAK, ChannelModel, Episodes
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.hardware import round_phases
+from ris_gym.physics.listener import Listener
 
 SCATTERER_MARGIN_M, SCATTERER_HEIGHT_M = 3.0, 3.0
 """Scatterers lie in the area's bounding box grown by this margin, and up to this height."""
@@ -151,7 +152,13 @@ class GeometricModel(ChannelModel):
         return direct, cascade.reshape(*shape[:-2], -1)
 
     def condensed(self, pilot: Array, first: Array) -> Array:
-        return strongest_echo(self.scenario, *map(self.receiver.amplitudes, (pilot, first)))
+        """For one tone: turned back by the first pilot's phase, and less any direct path."""
+        pilot, first = map(self.receiver.amplitudes, (pilot, first))
+        turned = pilot * (first.conj() / (abs(first) + 1e-20))
+        return turned - abs(first) if self.scenario.direct_link else turned
+
+    def listener(self) -> Listener:
+        return (EchoListener if self.scenario.subcarriers > 1 else GeometricListener)(self)
 
     @cached_property
     def condensed_scale(self) -> float:
