@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from ris_agents.learned.illumination import illumination
 from ris_agents.learned.layers import probe_size
 from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, State
 from ris_agents.learned.quantiser import Quantised, Quantiser
@@ -120,6 +121,11 @@ class Policy(nn.Module):
     def losses(self, rollout: Rollout, positions: Tensor) -> dict[str, Tensor]:
         """The terms of eq. 19, weighted, as means over the batch."""
         terms = {"position": self.position_loss(rollout, positions)}
+        if weight := self.recipe.illumination_weight:
+            blind = self.scenario.area.guess_rmse_m**self.recipe.loss_power
+            probes = [each.probe["ris"].expand(len(positions), -1, -1) for each in rollout.choices]
+            light = illumination(self.scenario, torch.stack(probes, dim=1), positions)
+            terms["illumination"] = -weight * (1 if self.recipe.flexible else blind) * light
         for name, quantiser in self.quantisers.items() if rollout.choices[0].picks else ():
             for term, value in quantiser.losses(
                 [each.picks[name] for each in rollout.choices]

@@ -8,9 +8,11 @@ from pydantic import Field, model_validator
 from ris_gym.codebooks.codebook import MAX_CODEWORDS
 from ris_gym.core.errors import one_of
 from ris_gym.core.records import Count, Frozen, Number, validated
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.scenario import Scenario
 
 PAPER_EPISODES = 2_048_000
+BELIEF_EPISODES = 2048
 _PHASES_A_BATCH = 2**21
 """A gradient needs every phase of a batch kept, so large surfaces get smaller batches."""
 
@@ -29,6 +31,8 @@ class Recipe(Frozen):
     seed: Seed = 0
     flexible: bool = False
     """Whether one network learns 2 to 12 pilots, from 10 dB less power to 20 dB more."""
+    belief: bool = False
+    """Whether the belief takes the place of the recurrent state. See `BeliefPolicy`."""
 
     cell: Literal["gated", "lstm"] = "gated"
     state_size: Width = 128
@@ -66,6 +70,8 @@ class Recipe(Frozen):
     """The position loss is (e² + (loss_knee · L)²)^(loss_power / 2); 2 gives the paper's MSE."""
     loss_knee: Share = 0.09
     """L is the RMSE of guessing the area's centre."""
+    illumination_weight: Annotated[Number, Field(ge=0)] = 0
+    """Of a reward for lighting the user, against a position loss of 1 for a blind guess."""
     clip_norm: Annotated[Number, Field(gt=0)] | None = 1.0
 
     @property
@@ -76,6 +82,8 @@ class Recipe(Frozen):
     def _is_buildable(self) -> Self:
         if self.flexible and not self.adaptive:
             raise ValueError("only vqc and lstm can be flexible")
+        if self.belief and (not self.adaptive or self.readout == "head"):
+            raise ValueError("only vqc and lstm can read the belief, and they then have no head")
         return self
 
 
@@ -102,8 +110,15 @@ _PAPER = _DNN | {
 }
 _ARCHITECTURE = (
     *("flexible", "cell", "state_size", "sensing_width", "sensing_layers", "position_width"),
-    *("position_layers", "activation", "features", "steering", "patterns"),
+    *("position_layers", "activation", "features", "steering", "patterns", "belief"),
 )
+_FAINT_ECHOES = {
+    "illumination_weight": 0.1,
+    "loss_power": 1,
+    "learning_rate": 5e-3,
+    "batch_size": 256,
+}
+_BELIEF = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size": 16}
 PRESETS = ("default", "paper")
 
 
@@ -118,6 +133,16 @@ def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {name: stored.get(name, defaults[name]) for name in _ARCHITECTURE}
 
 
+def _fitted(agent: str, scenario: Scenario, belief: Any) -> dict[str, Any]:
+    """The defaults that depend on how hard the scenario's pilots are to read."""
+    if agent.startswith("dnn"):
+        return {}
+    model = channel_model(scenario)
+    if (not model.has_compact_arrays) if belief is None else belief:
+        return _BELIEF
+    return _FAINT_ECHOES if model.listener().is_relative else {}
+
+
 def make_recipe(
     agent: str, preset: str, changes: Mapping[str, Any], scenario: Scenario | None = None
 ) -> Recipe:
@@ -127,7 +152,8 @@ def make_recipe(
     )
     if scenario is not None:
         phases = scenario.pilots * sum(scenario.probe_layout.sizes)
-        base = base | {"batch_size": min(512, max(8, _PHASES_A_BATCH // phases))}
+        base = base | _fitted(agent, scenario, changes.get("belief"))
+        base["batch_size"] = min(base.get("batch_size", 512), max(8, _PHASES_A_BATCH // phases))
     if one_of("preset", preset, PRESETS) == "paper":
         base = _PAPER
     return validated(Recipe, {**base, **changes, "agent": agent}, "training setting")
