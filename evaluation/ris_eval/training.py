@@ -9,7 +9,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ris_agents.learned.recipe import PAPER_EPISODES, inherited_settings, make_recipe
+from ris_agents.learned.belief_trainer import BeliefTrainer
+from ris_agents.learned.recipe import (
+    BELIEF_EPISODES,
+    PAPER_EPISODES,
+    inherited_settings,
+    make_recipe,
+)
 from ris_agents.learned.trainer import PolicyTrainer
 from ris_agents.registry import SB3_AGENTS, TRAINABLE_AGENTS
 from ris_agents.sb3.recipe import DEFAULT_EPISODES, SOLVER_EPISODES, make_sb3_recipe
@@ -70,7 +76,7 @@ def train(
         else:
             settings = {**_settings_after(start_from), **(settings or {})}
             trainer = _policy_trainer(agent, task, preset, settings, device)
-            usual = PAPER_EPISODES
+            usual = BELIEF_EPISODES if isinstance(trainer, BeliefTrainer) else PAPER_EPISODES
         run = Run(trainer, out, resume=resume, start_from=start_from, command=command)
         run.train(asked or run.budget or Budget(usual), show, started)
     return describe_checkpoint(out)[1].provenance
@@ -114,7 +120,9 @@ def _policy_trainer(
     for name, limit in limits.items():
         if getattr(recipe, name) > limit:
             raise InputError(f"Task {task.name!r} allows at most {limit:,} {name}.")
-    return PolicyTrainer(task.scenario, recipe, choose_device(device))
+    return (BeliefTrainer if recipe.belief else PolicyTrainer)(
+        task.scenario, recipe, choose_device(device)
+    )
 
 
 def _sb3_trainer(agent: str, task: Task, settings: Mapping[str, Any], device: str) -> Trainer:

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import ris_gym
 from ris_agents.learned.policy import Policy
-from ris_agents.learned.quantiser import Quantiser
 from ris_agents.learned.recipe import make_recipe
+from ris_agents.training.quantiser import Quantiser
 from ris_gym.differentiable import Simulator
 
 SMALL = {"codewords": 50, "bs_codewords": 7, "state_size": 32, "sensing_width": 32}

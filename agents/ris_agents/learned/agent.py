@@ -5,13 +5,17 @@ import os
 import numpy as np
 import torch
 
+from ris_agents.learned.belief_policy import SAMPLES, BeliefPolicy, Outlook
 from ris_agents.learned.checkpoint import load_checkpoint
 from ris_agents.learned.layers import PilotFeatures
 from ris_agents.learned.policy import Choice
+from ris_agents.planners.base import BeliefAgent
 from ris_agents.training.agent import TrainedAgent
 from ris_agents.training.allowance import Allowance, allowance_of
+from ris_agents.training.precision import single_precision
 from ris_gym.agent import Problem, Step
 from ris_gym.codebooks.codebook import Codebook
+from ris_gym.core.arrays import chunks
 from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.physics.measurements import Measurements
 
@@ -29,7 +33,7 @@ class LearnedAgent(TrainedAgent):
         self.adaptive, self.continuous = recipe.adaptive, not tables
         if tables:
             self.codebook = Codebook(**{n: q.codewords.detach().numpy() for n, q in tables.items()})
-        self.estimators = {"head": self.head}
+        self.estimators = {} if recipe.belief else {"head": self.head}
         self.estimator = self.head if recipe.readout == "head" else None
 
     def setup(self, problem: Problem) -> None:
@@ -37,9 +41,15 @@ class LearnedAgent(TrainedAgent):
         for layer in self.policy.modules():
             if isinstance(layer, PilotFeatures):  # the files that it was trained on may have moved
                 layer.scenario = problem.scenario
+        if self.policy.recipe.belief:
+            self._reader = _BeliefReader(self.policy)
+            self._reader.setup(problem)
+
+    def act(self, step: Step) -> np.ndarray:
+        return self._reader.act(step) if self.policy.recipe.belief else self._recur(step)
 
     @torch.inference_mode()
-    def act(self, step: Step) -> np.ndarray:
+    def _recur(self, step: Step) -> np.ndarray:
         policy, count = self.policy, len(step.observation)
         if step.t == 0:
             self._state = policy.network.start(self._allowance(step.measurements))
@@ -73,3 +83,18 @@ class LearnedAgent(TrainedAgent):
         return torch.from_numpy(
             pilots.astype("complex64" if np.iscomplexobj(pilots) else "float32")
         )
+
+
+class _BeliefReader(BeliefAgent):
+    """Plays a `BeliefPolicy`."""
+
+    def __init__(self, policy: BeliefPolicy) -> None:
+        super().__init__(SAMPLES)
+        self._policy = policy
+
+    @single_precision()
+    def act(self, step: Step) -> np.ndarray:
+        samples, heard, policy = self.draw(step), step.measurements, self._policy
+        size = SAMPLES * max(SAMPLES, self.scenario.probe_layout.coefficients)
+        outlooks = (Outlook.of(heard[rows], samples[rows]) for rows in chunks(len(heard), size))
+        return np.concatenate([policy.act(each, bool(policy.quantisers)) for each in outlooks])

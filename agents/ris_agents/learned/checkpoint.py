@@ -2,12 +2,21 @@
 
 import math
 import os
+from typing import Any
 
 import torch
 
-from ris_agents.learned.policy import Policy
-from ris_agents.learned.recipe import Recipe, current_settings
-from ris_agents.training.header import CHECKPOINT, Header, Provenance, checked, describe_checkpoint
+from ris_agents.learned.belief_policy import BeliefPolicy
+from ris_agents.learned.policy import Policy, PolicyBase
+from ris_agents.learned.recipe import Recipe
+from ris_agents.training.header import (
+    CHECKPOINT,
+    Header,
+    Provenance,
+    checked,
+    current_settings,
+    describe_checkpoint,
+)
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_gym.core.arrays import phasor
 from ris_gym.core.errors import InputError
@@ -15,7 +24,9 @@ from ris_gym.core.errors import InputError
 _PHASE_STEP = math.pi / 2**15
 
 
-def save_checkpoint(path: str | os.PathLike[str], policy: Policy, provenance: Provenance) -> None:
+def save_checkpoint(
+    path: str | os.PathLike[str], policy: PolicyBase, provenance: Provenance
+) -> None:
     """Write the weights in float32, and each codebook as 16-bit phases."""
     tensors = dict(policy.state_dict())
     for name, quantiser in policy.quantisers.items():
@@ -29,12 +40,13 @@ def save_checkpoint(path: str | os.PathLike[str], policy: Policy, provenance: Pr
     write_tensors(path, CHECKPOINT, header.model_dump(mode="json"), tensors)
 
 
-def load_checkpoint(path: str | os.PathLike[str]) -> tuple[Policy, Provenance]:
-    """The policy, on the CPU. Torch's global random state is left as it was."""
+def load_checkpoint(path: str | os.PathLike[str]) -> tuple[Any, Provenance]:
+    """The `Policy` or `BeliefPolicy`, on the CPU. Torch's global random state is left as it was."""
     scenario, header = describe_checkpoint(path)
     tensors = read_tensors(path, CHECKPOINT)[1]
+    recipe = checked(path, Recipe, current_settings(header.recipe))
     with torch.random.fork_rng(devices=[]):
-        policy = Policy(scenario, checked(path, Recipe, current_settings(header.recipe)))
+        policy = (BeliefPolicy if recipe.belief else Policy)(scenario, recipe)
     for name in policy.quantisers:
         phases = tensors.pop(f"codebook.{name}", torch.empty(0)).float() * _PHASE_STEP
         tensors[f"quantisers.{name}.table"] = torch.view_as_real(phasor(phases))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from ris_agents.learned.policy import Policy
+from ris_agents.learned.policy import PolicyBase
 
 _WARM_UP_STEPS = 50
 _SMALLEST_MATRIX = 32
@@ -45,7 +45,7 @@ class Muon(Optimizer):
 class Optimisers:
     """Updates the network and the codebooks."""
 
-    def __init__(self, policy: Policy, dtype: torch.dtype) -> None:
+    def __init__(self, policy: PolicyBase, dtype: torch.dtype) -> None:
         self._policy, recipe = policy, policy.recipe
         self._weights = [
             weight

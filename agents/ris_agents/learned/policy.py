@@ -1,18 +1,18 @@
 """A network with its codebooks, and its way through a batch of episodes."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from ris_agents.learned.illumination import illumination
 from ris_agents.learned.layers import probe_size
-from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, State
-from ris_agents.learned.quantiser import Quantised, Quantiser
+from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, Network, State
 from ris_agents.learned.recipe import Recipe
 from ris_agents.training.allowance import Allowance
 from ris_agents.training.precision import single_precision
+from ris_agents.training.quantiser import Quantised, Quantiser
 from ris_gym.codebooks.codebook import check_size
 from ris_gym.differentiable import Batch
 from ris_gym.physics.scenario import Scenario
@@ -35,14 +35,12 @@ class Rollout(NamedTuple):
     choices: list[Choice]
 
 
-class Policy(nn.Module):
-    """Figure 3 of Zhang and Yu (arXiv:2503.19046). Only `vqc` has quantisers."""
+class PolicyBase(nn.Module):
+    """What a checkpoint holds: a network, and for `vqc` a quantiser for each kind of array."""
 
-    @single_precision()
-    def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
+    def __init__(self, scenario: Scenario, recipe: Recipe, network: Any) -> None:
         super().__init__()
-        self.scenario, self.recipe = scenario, recipe
-        self.network = (AdaptiveNetwork if recipe.adaptive else FixedNetwork)(scenario, recipe)
+        self.scenario, self.recipe, self.network = scenario, recipe, network
         sizes = {"ris": (recipe.codewords, scenario.elements)} if recipe.agent == "vqc" else {}
         if sizes and scenario.probe_layout.bs_size:
             sizes["bs"] = (recipe.bs_codewords, scenario.antennas)
@@ -51,19 +49,36 @@ class Policy(nn.Module):
         self.quantisers: dict[str, Quantiser] = nn.ModuleDict(  # type: ignore[assignment]
             {name: Quantiser(*size) for name, size in sizes.items()}
         )
-        self.feedback = None
-        if sizes and recipe.feedback:
-            self.feedback = nn.Linear(2 * probe_size(scenario), recipe.state_size, bias=False)
-            nn.init.zeros_(self.feedback.weight)
 
     @classmethod
     def untrained(cls, scenario: Scenario, recipe: Recipe) -> Self:
         """A policy drawn from the recipe's seed. Torch's global random state is left as it was."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
-            policy = cls(scenario, recipe)
-            policy.network.calibrate(scenario)
+            policy = cls(scenario, recipe)  # type: ignore[call-arg]
+            policy.calibrate()
         return policy
+
+    def calibrate(self) -> None:
+        """Give a new network what it takes from the channel model. A stored one has that."""
+
+
+class Policy(PolicyBase):
+    """Figure 3 of Zhang and Yu (arXiv:2503.19046)."""
+
+    network: Network
+
+    @single_precision()
+    def __init__(self, scenario: Scenario, recipe: Recipe) -> None:
+        network = (AdaptiveNetwork if recipe.adaptive else FixedNetwork)(scenario, recipe)
+        super().__init__(scenario, recipe, network)
+        self.feedback = None
+        if self.quantisers and recipe.feedback:
+            self.feedback = nn.Linear(2 * probe_size(scenario), recipe.state_size, bias=False)
+            nn.init.zeros_(self.feedback.weight)
+
+    def calibrate(self) -> None:
+        self.network.calibrate(self.scenario)
 
     def split(self, probe: Tensor) -> dict[str, Tensor]:
         """A network's probe as "ris" (batch, K, N) and, with several antennas, "bs" (batch, M)."""

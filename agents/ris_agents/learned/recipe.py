@@ -122,11 +122,6 @@ _BELIEF = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size":
 PRESETS = ("default", "paper")
 
 
-def current_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored recipe, less a setting that older files name and that only shaped gradients."""
-    return {name: value for name, value in stored.items() if name != "position_moves_codewords"}
-
-
 def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """What a run takes over from the recipe of the checkpoint that it starts from."""
     defaults = {name: field.default for name, field in Recipe.model_fields.items()}

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ris_agents.learned.quantiser import Quantiser
 from ris_agents.planners.base import Planner, focusing
 from ris_agents.planners.information import Information
+from ris_agents.training.quantiser import Quantiser
 from ris_gym.agent import Problem
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.arrays import map_arrays, phasor, power_of

@@ -1,6 +1,7 @@
 """What every checkpoint says of itself, whichever agent it holds."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from ris_agents.training.tensor_files import read_header
@@ -57,6 +58,11 @@ def describe_checkpoint(path: str | os.PathLike[str]) -> tuple[Scenario, Header]
     header = checked(path, Header, read_header(path, CHECKPOINT))
     with reading(path):
         return load_scenario(header.scenario), header
+
+
+def current_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored recipe, less a setting that older files name and that only shaped gradients."""
+    return {name: value for name, value in stored.items() if name != "position_moves_codewords"}
 
 
 def checked(path: str | os.PathLike[str], model: type[Model], record: dict[str, Any]) -> Model:

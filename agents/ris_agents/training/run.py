@@ -8,9 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ris_agents.learned.recipe import current_settings
 from ris_agents.training.hardware import describe_hardware
-from ris_agents.training.header import CHECKPOINT, Provenance, describe_checkpoint
+from ris_agents.training.header import CHECKPOINT, Provenance, current_settings, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer
 from ris_gym.core.errors import InputError, whole_number

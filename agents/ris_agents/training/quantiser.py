@@ -90,12 +90,19 @@ class Quantiser(nn.Module):
         return torch.cat(found).reshape(proposal.shape[:-1])
 
     @torch.no_grad()
-    def fit(self, samples: Tensor, generator: torch.Generator, deadline: float = math.inf) -> None:
+    def fit(
+        self,
+        samples: Tensor,
+        generator: torch.Generator,
+        deadline: float = math.inf,
+        most: int | None = None,
+    ) -> None:
         """k-means on `samples` (n, size), seeded by squared distance so that rare ones count.
 
-        Once `time.monotonic()` passes `deadline`, it ends with what it has.
+        Once `time.monotonic()` passes `deadline`, it ends with what it has. With `most`, only
+        that many codewords are fitted, and the others keep their random phases.
         """
-        codewords, filled = self.codewords, 1
+        codewords, filled = self.codewords[:most], 1
         codewords[0] = samples[0]
         while filled < len(codewords):
             count = min(len(codewords) - filled, filled, max(1, len(codewords) // 4))
@@ -108,7 +115,7 @@ class Quantiser(nn.Module):
         for _ in range(_LLOYD_ROUNDS):
             if time.monotonic() > deadline:
                 break
-            owners = self.nearest(samples)
+            owners = self.nearest(samples, most)
             self.table.mul_(1e-2)  # a codeword that nobody chose stays where it is
             self.table.index_add_(0, owners, torch.view_as_real(samples))
             self.normalise()
