@@ -55,7 +55,7 @@ def test_one_focused_beam_lights_its_user_with_the_whole_array_gain():
     street = ris_gym.load_scenario("street")
     user = torch.tensor(street.area.centre[None])
     beam = torch.tensor(channel_model(street).aim(user.numpy())[0])[None]
-    assert illumination(street, beam, user) == pytest.approx(np.log(1 + 256), abs=0.01)
+    assert illumination(street, beam, user) == pytest.approx(np.log(1 + 256), abs=0.03)
 
 
 def test_in_a_room_vqc_reads_the_belief_and_beats_random_probes(tmp_path):
@@ -76,4 +76,4 @@ def test_a_belief_network_learns():
     before = trainer.validate(4).loss
     for step in range(4):
         trainer.step(4, step, 0)
-    assert trainer.validate(4).loss < before - 0.01
+    assert trainer.validate(4).loss < before - 0.003

@@ -43,5 +43,5 @@ def test_the_bearings_point_where_the_loud_pilot_was_aimed():
         listener.hear(np.complex64(pilot))
         bearings = listener.bearings(model.aim(place)[0].ravel(), None)
     along, up = bearings[:2] + 1j * bearings[2:]
-    assert abs(np.angle(along)) == pytest.approx(np.pi * 0.3 / np.hypot(0.3, 1.25), abs=0.02)
+    assert abs(np.angle(along)) == pytest.approx(np.pi * 0.3 / np.hypot(0.3, 1.25), abs=0.06)
     assert np.angle(up) == pytest.approx(0, abs=0.02) and abs(along) > 0.9

@@ -30,5 +30,6 @@ def illumination(scenario: Scenario, ris: Tensor, positions: Tensor) -> Tensor:
     for k, (rows, columns) in enumerate(scenario.surface_shapes):
         responses[:, :, k, rows * columns :] = 0
     beams = ris.transpose(1, 2) @ ris.new_tensor(responses).permute(0, 2, 3, 1)
-    gram = beams.mH.cdouble() @ beams.cdouble() / scenario.elements
+    beams = beams.to(torch.complex128)
+    gram = beams.mH @ beams / scenario.elements
     return torch.linalg.slogdet(gram + torch.eye(len(steps), device=gram.device))[1].mean().float()
