@@ -32,7 +32,7 @@ from ris_gym.physics.scenario import Scenario
 
 HALVINGS = 2
 """The mixture has 2 to this power Gaussians."""
-POINTS, ROUGH_POINTS = 384, 192
+POINTS, ROUGH_POINTS = 512, 128
 """Drawn from it for an estimate, and for choosing a probe."""
 STRAYS, JUMP_CHANCE = 16, 2e-3
 """So many more points are spread over the area, for the chance that the user is suddenly there."""
@@ -191,7 +191,9 @@ class Tracker:
             latest = Track(
                 cloud._replace(weights=weights).fitted(HALVINGS), np.vecdot(weights, misfits)
             )
-            track = latest if stage == 0 else _replace(track, rows, latest)
+            if stage == 0:
+                track = latest
+            _replace(track, rows, latest)
             least[rows], rows = misfits.min(axis=1), rows[again]
             if not len(rows):
                 break
@@ -246,13 +248,12 @@ class Tracker:
         return posterior.sample(POINTS, np.tile(shifts, (len(heard), 1))), posterior
 
 
-def _replace(track: Track, episodes: slice | np.ndarray, other: Track) -> Track:
+def _replace(track: Track, episodes: slice | np.ndarray, other: Track) -> None:
     """Fill in some episodes of a track that is still being made."""
     for whole, part in zip(
         (*track.mixture, track.misfits), (*other.mixture, other.misfits), strict=True
     ):
         whole[episodes] = part
-    return track
 
 
 def _normalised(log_weights: np.ndarray) -> np.ndarray:
