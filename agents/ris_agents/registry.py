@@ -75,6 +75,9 @@ AGENTS = {
         "ris_agents.planners.baselines:Kalman",
         "moving users only: spotlight, with an extended Kalman filter",
     ),
+    "contrast": Entry(
+        "ris_agents.planners.contrast:Contrast", "spotlight's beam, refined to tell places apart"
+    ),
     "bcrlb-gd": Entry(
         "ris_agents.planners.bcrlb:QuantisedBCRLB",
         "descent on the Bayesian Cramér–Rao bound, quantised to its own codebook",

@@ -163,10 +163,11 @@ class GaussianLaw(PilotLaw):
         whiten = np.linalg.inv(np.linalg.cholesky(with_noise(weights @ shared.mT)))
         inverse, mean = whiten.conj().mT @ whiten, channel @ weights.mT
         surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse[:, None])
-        channel = (channel * turn + surprise @ inverse.mT @ shared).mT[:, :, None]
+        channel = (channel * turn + surprise @ inverse.mT @ shared).mT
         known = shared.mT @ whiten.conj().mT
-        forecast = LinearForecast(self, channel, variance[..., None], known)
-        return narrowed(forecast.differenced(positions) if slopes else forecast, self.model)
+        if slopes:
+            take_slopes(channel, positions.shape[-1], axis=-1)
+        return narrowed(_LinearForecast(self, channel, variance[..., None], known), self.model)
 
     def signatures(self, positions: np.ndarray) -> list[np.ndarray]:
         """The direct and the reflected coefficients count equally, however weak either is."""
@@ -214,30 +215,23 @@ class RicianLaw(GaussianLaw):
         return mean, scatter + scenario.line_of_sight_share * failed * (1 - failed) * across
 
 
-class LinearForecast(NamedTuple):
+class _LinearForecast(NamedTuple):
     """A forecast whose mean is the law's weights times the expected channel coefficients."""
 
     law: Any
     channel: Array
-    """The coefficients' means given the pilots so far, (batch, X, R, S)."""
+    """The coefficients' means given the pilots so far, (batch, X, S)."""
     variance: Array
     """Their variances before any pilot, (batch, X, 1)."""
     known: Array
     """The part of their covariance that the pilots explain is `known` `known`ᴴ, (batch, X, t)."""
 
     def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
-        scenario, (count, size, components, samples) = self.law.scenario, self.channel.shape
+        scenario = self.law.scenario
         surfaces, bs = scenario.probe_layout.arrays(slots)
         weights = self.law.weights([reflection(scenario, each) for each in surfaces], bs)
-        mean = weights @ self.channel.reshape(count, size, components * samples)
         explained = power_of(weights @ self.known).sum(-1)[..., None]
-        scatter = power_of(weights) @ self.variance - explained
-        return mean.reshape(*mean.shape[:2], components, samples), scatter
-
-    def differenced(self, positions: np.ndarray) -> "LinearForecast":
-        """With slopes in place of the values at the `forward_stencil` of `positions`."""
-        take_slopes(self.channel, positions.shape[-1], axis=-1)
-        return self
+        return (weights @ self.channel)[:, :, None], power_of(weights) @ self.variance - explained
 
 
 def cascade_weights(surfaces: Sequence[Array], bs: Array) -> Array:

@@ -1,12 +1,12 @@
 """The agents `bcrlb-free` and `bcrlb-gd` (Zhang and Yu, arXiv:2503.19046, section IV-B)."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from ris_agents.planners.base import Planner, focusing
+from ris_agents.planners.descent import Cost, descend
 from ris_agents.planners.information import Information
 from ris_agents.training.quantiser import Quantiser
 from ris_gym.agent import Problem
@@ -18,8 +18,6 @@ from ris_gym.envs.playing import play
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
 
-RATE = 0.5
-"""Adam's first step, in radians. It falls linearly."""
 _OPENING_STEPS = 100
 _SHORTLIST = 32
 _CODEBOOK_PROBES = 9995
@@ -61,23 +59,12 @@ class BCRLB(Planner):
         (count, t), sizes = heard.pilots.shape[:2], self.scenario.probe_layout.sizes
         generator, real = np.random.default_rng(t), information.spread.dtype
         start = [np.tile(generator.uniform(0, 2 * np.pi, size), (count, 1, 1)) for size in sizes]
-        phases = [torch.tensor(each.astype(real), requires_grad=True) for each in start]
-        adam = torch.optim.Adam(phases, RATE, betas=(0.6, 0.9), eps=1e-12)
-        if t or heard.frame:
-            cost, steps = map_arrays(torch.from_numpy, information).bound, self._steps
-        else:
-            cost, steps = self._darkness(heard, positions), _OPENING_STEPS
-        with torch.enable_grad():
-            for step in range(steps):
-                adam.param_groups[0]["lr"] = RATE * (1 - step / steps)
-                adam.zero_grad()
-                cost(list(map(phasor, phases))).log().sum().backward()
-                for each in phases:  # with no line of sight there may be no slope
-                    each.grad = torch.nan_to_num(each.grad, 0, 0, 0)  # type: ignore[arg-type]
-                adam.step()
-        return [each.detach().numpy() for each in phases]
+        start = [each.astype(real) for each in start]
+        if t == 0 and heard.frame == 0:
+            return descend(self._darkness(heard, positions), start, _OPENING_STEPS)
+        return descend(map_arrays(torch.from_numpy, information).bound, start, self._steps)
 
-    def _darkness(self, nothing: Measurements, positions: np.ndarray) -> Callable[..., Any]:
+    def _darkness(self, nothing: Measurements, positions: np.ndarray) -> Cost:
         """A probe's mean inverse gain over the surfaces and `positions`: large if any is unlit."""
         scenario, layout, precision = (
             self.scenario,

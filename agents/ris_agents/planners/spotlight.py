@@ -20,11 +20,15 @@ class Spotlight(BeliefAgent):
         super().__init__(samples)
 
     def act(self, step: Step) -> np.ndarray:
-        positions, sizes = self.draw(step), self.scenario.probe_layout.sizes
+        return self.phases(step, self.draw(step)) / np.pi
+
+    def phases(self, step: Step, positions: np.ndarray) -> np.ndarray:
+        """The probes (batch, action size), in radians, for the samples (batch, S, D)."""
+        sizes = self.scenario.probe_layout.sizes
         phases = (2 * np.pi * step.rng.random(sum(sizes))).astype(np.float32)
         for rows in chunks(len(positions), self._samples * sum(sizes), 2**16):
             slots = np.split(phases[rows], np.cumsum(sizes)[:-1], axis=1)
             for own, focus in zip(slots, focusing(self, positions[rows]), strict=True):
                 lit = np.matvec(focus, phasor(-own))  # the conjugate of H θ
                 own[:] = np.angle((lit.conj()[:, None] @ focus)[:, 0])
-        return phases / np.pi
+        return phases

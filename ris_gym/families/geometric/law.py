@@ -1,33 +1,30 @@
 """The law of geometric pilots. Each path's complex gain is unknown, and so is the clock bias."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from ris_gym.core.arrays import Array, even_points, joined, phasor, power_of
+from ris_gym.core.arrays import even_points, joined, phasor, power_of
 from ris_gym.families.geometric.channel import GeometricModel, precision_for
+from ris_gym.families.geometric.forecast import PathForecast
 from ris_gym.families.geometric.likelihood import GeometricLikelihood
-from ris_gym.families.geometric.paths import delay_turns, tone_indices
+from ris_gym.families.geometric.paths import delay_turns, tone_indices, tones_of
 from ris_gym.families.geometric.scenario import GeometricScenario
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.law import (
     STEP_M,
     Forecast,
-    LinearForecast,
     PilotLaw,
-    forward_stencil,
     narrowed,
 )
 from ris_gym.physics.measurements import Measurements
-from ris_gym.physics.receiver import Receiver, central_slopes, central_stencil, with_noise
+from ris_gym.physics.receiver import Receiver, central_slopes, central_stencil
 
 _UNKNOWN_LEVEL_POWER = 6.0
 """If the level is unknown, a gain's prior power is this many times what the scenario says."""
 _CLUTTER_MARGIN = 4.0
 """Scatterers' echoes bunch in a few delays, where they are stronger than their average."""
 _CLUTTER_PLACES = 64
-_COMPONENTS_A_PATH = 3
 
 
 class GeometricLaw(PilotLaw):
@@ -62,10 +59,6 @@ class GeometricLaw(PilotLaw):
         """What each path's elements send (..., T, size), when the hardware is asked for these."""
         reflected = reflection(self.scenario, ris.astype(complex, copy=False))
         return self.model.path_weights(list(np.moveaxis(reflected, -2, 0)), bs.astype(complex))
-
-    def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
-        """Those of all the paths side by side, for `LinearForecast`."""
-        return joined(self.model.path_weights(surfaces, bs))
 
     def diffuse_beams(self, weights: list[np.ndarray]) -> list[np.ndarray]:
         """For each path, at most T beams (batch, n, T) whose random sum is its diffuse part.
@@ -107,7 +100,7 @@ class GeometricLaw(PilotLaw):
         carriers = phasor(-2 * np.pi * lengths_m[:, :1] / scenario.wavelength_m)
         beams *= (amplitudes * self.steady_shares * carriers)[..., None]
         delays = delay_turns(scenario, lengths_m)
-        tones = self._tones(delays[:, 0])
+        tones = tones_of(self.scenario, delays[:, 0])
         by_delay = -2j * np.pi * tone_indices(scenario) * tones
         if self.receiver.is_complex:  # any number of tones then spans at most 2 L dimensions
             basis = np.linalg.qr(np.concatenate([tones, by_delay], axis=1).mT)[0].conj()
@@ -134,42 +127,15 @@ class GeometricLaw(PilotLaw):
         return _eliminated(joined([rows, prior]), positions.shape[-1])
 
     def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
-        """Of the surfaces' paths, with each gain's phase fitted and its level taken as 1.
-
-        The tones are reduced to the few components in which these positions differ the most.
-        """
-        scenario, model, direct = self.scenario, self.model, int(self.scenario.direct_link)
-        places = forward_stencil(positions) if slopes else positions
-        likelihood, (count, samples, _) = self.likelihood(heard), positions.shape
-        fitted = likelihood.paths(places, np.arange(count), with_gains=True)
-        tones = self._tones(fitted.delays[..., direct:])
-        tones *= phasor(np.angle(fitted.gains[..., direct:]))[..., None]
-        spanned = tones[:, :samples].reshape(count, -1, scenario.tones)
-        basis = np.linalg.svd(spanned, full_matrices=False)[2]
-        tones = tones @ basis[:, None, : _COMPONENTS_A_PATH * len(model.surfaces) + 1].conj().mT
-        points, parts = scenario.area.in_space(places), []
-        for k, path in enumerate(model.surfaces):
-            lit = path.phasors(points) * (path.reach(points)[0] * self.steady_shares[-1])[..., None]
-            parts.append(lit.mT[:, :, None] * tones[:, :, k].mT[:, None])
-        channel, weights = np.concatenate(parts, axis=1), likelihood.evidence.weights
-        size, steps = sum(each.shape[-1] for each in weights), heard.pilots.shape[1]
-        variance, known = np.zeros((count, size, 1)), np.zeros((count, size, steps), complex)
-        if direct:  # what is the same in every pilot hides that part of the surfaces' signal
-            bs, power = weights[0], self.constant_power()
-            whiten = np.linalg.inv(np.linalg.cholesky(with_noise(power * bs @ bs.conj().mT)))
-            variance[:, : bs.shape[-1]] = power
-            known[:, : bs.shape[-1]] = power * (whiten @ bs).conj().mT
-            past = whiten @ joined(weights[1:]) @ channel.reshape(count, channel.shape[1], -1)
-            constant = -known[:, : bs.shape[-1]] @ past
-            channel = np.concatenate([constant.reshape(count, -1, *channel.shape[2:]), channel], 1)
-        forecast = LinearForecast(self, channel, variance, known)
-        return narrowed(forecast.differenced(positions) if slopes else forecast, model)
+        return narrowed(PathForecast.of(self, heard, positions, slopes), self.model)
 
     def signatures(self, positions: np.ndarray) -> list[np.ndarray]:
         """Each array's phasors, and the tones of each delay that the receiver can tell."""
         points = self.scenario.area.in_space(positions)
         signatures = [path.phasors(points) for path in self.model.paths]
-        return signatures + list(np.moveaxis(self._tones(self.told_delays(points)), -2, 0))
+        return signatures + list(
+            np.moveaxis(tones_of(self.scenario, self.told_delays(points)), -2, 0)
+        )
 
     def told_delays(self, points: np.ndarray) -> np.ndarray:
         """Each path's delay (..., paths) in turns; after the first path's if the clock is off."""
@@ -185,9 +151,6 @@ class GeometricLaw(PilotLaw):
             for path, each in zip(surfaces, weights, strict=True)
         ]
         return self.scenario.tones * np.sum(powers, axis=0)
-
-    def _tones(self, delays: np.ndarray) -> np.ndarray:
-        return phasor(-2 * np.pi * delays[..., None] * tone_indices(self.scenario))
 
     @cached_property
     def _lit_scatterers(self) -> list[np.ndarray]:

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ris_gym.core.arrays import phasor, power_of
+from ris_gym.core.arrays import phasor, power_of, unit_modulus
 from ris_gym.families.geometric import kernel
 from ris_gym.families.geometric.echoes import delay_profile, strongest_arrival
-from ris_gym.families.geometric.paths import delay_turns, tone_indices
+from ris_gym.families.geometric.paths import delay_turns, tone_indices, tones_of
 from ris_gym.physics.law import Likelihood
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, PowerReceiver, with_noise
@@ -57,7 +57,7 @@ class Paths(NamedTuple):
 
     fit: Fit
     gains: np.ndarray
-    """(m, S, paths)."""
+    """Each with its likeliest phase and its RMS size, over that of the prior, (m, S, paths)."""
     delays: np.ndarray
     """In turns, with the clock bias, as in `Evidence.pilots`, (m, S, paths)."""
 
@@ -87,12 +87,15 @@ class GeometricLikelihood(Likelihood):
     def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
         return self.paths(positions, episodes, with_gains=False).fit
 
-    def paths(self, positions: np.ndarray, episodes: np.ndarray, with_gains: bool) -> Paths:
-        """For `positions` (m, S, D) in these `episodes` (m,)."""
+    def paths(
+        self, positions: np.ndarray, episodes: np.ndarray, with_gains: bool, exact: bool = False
+    ) -> Paths:
+        """For `positions` (m, S, D) in these `episodes` (m,). Slopes need it to be `exact`."""
         law, scenario = self._law, self._law.scenario
         points, beams, reaches = scenario.area.in_space(positions), [], []
         for path, weights in zip(law.model.paths, self._weights, strict=True):
-            beams.append(path.phasors(points, weights.dtype.type) @ weights[episodes])
+            precision = np.complex128 if exact else weights.dtype.type
+            beams.append(path.phasors(points, precision) @ weights[episodes])
             reaches.append(path.reach(points))
         amplitudes, lengths_m = np.stack(reaches, axis=-1)
         amplitudes *= law.gain_power**0.5
@@ -133,8 +136,10 @@ class GeometricLikelihood(Likelihood):
         found = np.empty((count, samples, 0))
         if with_gains:
             tones = phasor(2 * np.pi * best[:, :1] * tone_indices(scenario))
-            found = np.linalg.solve(factors.conj().mT, np.matvec(overlaps, tones)[..., None])
-            found = found[:, :paths, 0].reshape(count, samples, paths)
+            root = np.linalg.inv(factors).conj().mT[:, :paths]  # of the gains' covariance
+            mean = np.matvec(root, np.matvec(overlaps, tones))
+            found = unit_modulus(mean) * np.sqrt(power_of(mean) + power_of(root).sum(axis=-1))
+            found = found.reshape(count, samples, paths)
         return Paths(fit, found, delays + clock[..., None])
 
     def _best_clock(self, overlaps: np.ndarray, anchored: np.ndarray) -> np.ndarray:
@@ -164,7 +169,7 @@ class GeometricLikelihood(Likelihood):
         scenario, (count, samples, paths, steps) = self._law.scenario, beam.shape
         size, noise = steps * scenario.tones, self._noise[episodes, None]
         noise = noise + sum(power_of(each).sum(axis=2) for each in diffuse)
-        tones = phasor(-2 * np.pi * delays[..., None] * tone_indices(scenario))
+        tones = tones_of(scenario, delays)
         signals = (beam[..., None] * tones[..., None, :]).reshape(count, samples, paths, size)
         powers = power_of(self._pilots[episodes]).reshape(count, 1, size)
         noise = np.repeat(noise, scenario.tones, axis=-1)[:, :, None]

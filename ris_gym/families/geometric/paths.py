@@ -124,6 +124,11 @@ def tone_indices(scenario: GeometricScenario) -> np.ndarray:
     return _centred(scenario.subcarriers, 1.0)
 
 
+def tones_of(scenario: GeometricScenario, delays: np.ndarray) -> np.ndarray:
+    """What arrivals with these `delays` (...), in turns, put on each tone, (..., F)."""
+    return phasor(-2 * np.pi * delays[..., None] * tone_indices(scenario))
+
+
 def delay_turns(scenario: GeometricScenario, length_m: np.ndarray) -> np.ndarray:
     """How many turns a path's phase falls from one tone to the next: delay times spacing."""
     return length_m * (scenario.subcarrier_spacing_hz / SPEED_OF_LIGHT_M_S)
