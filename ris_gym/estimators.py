@@ -29,8 +29,12 @@ ESTIMATORS = {
         "ris_gym.inference.tracking:prepare_posterior",
         "the mean of the belief",
     ),
+    "posterior-median": Entry(
+        "ris_gym.inference.belief:prepare_median",
+        "the spatial median of one frame's belief, which a weak rival peak does not move",
+    ),
     "frames-alone": Entry(
-        "ris_gym.inference.belief:prepare", "the same, from a moving user's latest frame alone"
+        "ris_gym.inference.belief:prepare", "the mean, from a moving user's latest frame alone"
     ),
     "ekf": Entry(
         "ris_gym.inference.kalman:prepare_kalman", "an extended Kalman filter, for a moving user"

@@ -63,6 +63,12 @@ def power_of(values: Array) -> Array:
     return values.real * values.real + values.imag * values.imag
 
 
+def distinct_rows(values: np.ndarray) -> np.ndarray:
+    """`values`, or its first row alone (1, …) if all the rows are the same."""
+    same = np.array_equal(values[0], values[-1]) and (values == values[0]).all()
+    return values[:1] if same else values
+
+
 def map_arrays(function: Callable[[np.ndarray], Any], parts: Any) -> Any:
     """`parts` with `function` applied to each array in it, through lists and named tuples."""
     if isinstance(parts, np.ndarray):

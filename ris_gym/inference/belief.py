@@ -160,6 +160,17 @@ def posterior_mean(measurements: Measurements, rng: EpisodeRandom | None = None)
     return np.concatenate([part.mean for part in belief.posteriors(fine=False)])
 
 
+def posterior_median(measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
+    """The `"posterior-median"` estimator."""
+    belief = belief_of(measurements.scenario).update(measurements)
+    return np.concatenate([part.median for part in belief.posteriors(fine=False)])
+
+
+def prepare_median(scenario: Scenario) -> Estimator:
+    prepare(scenario)
+    return posterior_median
+
+
 def prepare(scenario: Scenario) -> Estimator:
     """Build the scenario's tables and load any compiled code, by one run on no pilots."""
     posterior_mean(Measurements.before_any_pilot(scenario, 1))

@@ -9,6 +9,7 @@ import numpy as np
 from ris_gym.core.arrays import even_steps
 from ris_gym.core.errors import InputError
 
+_MEDIAN_STEPS = 16
 _RIVAL_SAMPLES = 128
 _VALLEY_DEPTH = 3.0
 """Two points are on different peaks if the log density between them dips this far below both."""
@@ -51,6 +52,20 @@ class Posterior:
     def mean(self) -> np.ndarray:
         """(batch, D), in metres."""
         return self.expectation(self.points)
+
+    @cached_property
+    def median(self) -> np.ndarray:
+        """The point (batch, D) with the least expected distance. A weak rival peak cannot move it.
+
+        Weiszfeld's iteration finds it: a mean in which each point counts by its nearness.
+        """
+        median, blur = self.mean, np.vecdot(self.sizes, self.sizes) / 12 + 1e-24
+        for _ in range(_MEDIAN_STEPS):
+            offsets = self.points - np.repeat(median, self.counts, axis=0)
+            nearness = (np.einsum("nd,nd->n", offsets, offsets) + blur) ** -0.5
+            pull = self.expectation(offsets * nearness[:, None])
+            median = median + pull / self.expectation(nearness)[:, None]
+        return median
 
     @cached_property
     def covariance(self) -> np.ndarray:

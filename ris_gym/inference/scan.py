@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ris_gym.core.arrays import chunks
+from ris_gym.core.arrays import chunks, distinct_rows
 from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.inference.cells import Cells
@@ -76,10 +76,11 @@ class GaussianScan(Scan):
         white = np.matvec(whiten, receiver.amplitudes(heard.pilots)).astype(np.complex64)
         scales = np.linalg.diagonal(whiten).real.astype(np.float32)
         weights = (whiten @ weights if receiver.is_complex else weights).astype(np.complex64)
+        weights = distinct_rows(weights)  # episodes with one schedule share the product
         fresh = weights[:, self._seen :].reshape(-1, weights.shape[-1])
         scores = np.empty((count, len(self.cells)), np.float32)
         for part, table in self._table:
-            signal = receiver.comparable(fresh @ table).reshape(count, -1, table.shape[1])
+            signal = receiver.comparable(fresh @ table).reshape(len(weights), -1, table.shape[1])
             if not receiver.is_complex:
                 signal = (signal * scales[:, self._seen :, None]).astype(np.complex64)
             _add_pilots(
@@ -108,13 +109,13 @@ class GaussianScan(Scan):
 def _add_pilots(signal: np.ndarray, heard: np.ndarray, sums: np.ndarray, first: int) -> None:
     """Add conj(s) y, in its two parts, and |s|² to `sums` (batch, 3, cells), from cell `first` on.
 
-    `signal` (batch, t, 2 n) has each s as a real and an imaginary part, and `heard` is y.
+    `signal` (batch or 1, t, 2 n) has each s as a real and an imaginary part, and `heard` is y.
     """
-    for episode in range(len(signal)):
+    for episode in range(len(sums)):
         own = sums[episode]
         along, across, energy = own[0, first:], own[1, first:], own[2, first:]
         for t in range(signal.shape[1]):
-            pilot, parts = heard[episode, t], signal[episode, t]
+            pilot, parts = heard[episode, t], signal[episode % len(signal), t]
             for cell in range(len(parts) // 2):
                 real, imag = parts[2 * cell], parts[2 * cell + 1]
                 along[cell] += real * pilot.real + imag * pilot.imag

@@ -3,15 +3,16 @@
 import numpy as np
 import torch
 
+from ris_agents.planners.base import BeliefAgent
 from ris_agents.planners.descent import Cost, descend
-from ris_agents.planners.spotlight import Spotlight
+from ris_agents.planners.spotlight import spotlight_phases
 from ris_gym.agent import Step
 from ris_gym.core.arrays import chunks, map_arrays, power_of
 from ris_gym.core.errors import whole_number
 from ris_gym.physics.measurements import Measurements
 
 
-class Contrast(Spotlight):
+class Contrast(BeliefAgent):
     """Refines `spotlight`'s beam, so that places far apart would give pilots far apart.
 
     Two samples of the belief, with forecasts m and m′ in units of the noise, stay confused with a
@@ -20,18 +21,21 @@ class Contrast(Spotlight):
     sum sees rival peaks as well as the slope on one.
     """
 
+    continuous = True
+
     def __init__(self, samples: int = 64, steps: int = 6) -> None:
         super().__init__(samples)
         self._steps = whole_number("steps", steps, 1, 10_000)
 
-    def phases(self, step: Step, positions: np.ndarray) -> np.ndarray:
-        phases, sizes = super().phases(step, positions), self.scenario.probe_layout.sizes
+    def act(self, step: Step) -> np.ndarray:
+        positions, sizes = self.draw(step), self.scenario.probe_layout.sizes
+        phases = spotlight_phases(self, step, positions)
         real = np.finfo(self.model.precision).dtype
         for rows in chunks(len(phases), self._samples * (self._samples + sum(sizes)), 2**20):
             start = np.split(phases[rows, None].astype(real), np.cumsum(sizes)[:-1], axis=-1)
             cost = self._confusion(step.measurements[rows], positions[rows])
             phases[rows] = np.concatenate(descend(cost, start, self._steps), axis=-1)[:, 0]
-        return phases
+        return phases / np.pi
 
     def _confusion(self, heard: Measurements, positions: np.ndarray) -> Cost:
         forecast = map_arrays(torch.from_numpy, self.law.forecast(heard, positions, slopes=False))

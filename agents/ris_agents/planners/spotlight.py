@@ -3,7 +3,7 @@
 import numpy as np
 
 from ris_agents.planners.base import BeliefAgent, focusing
-from ris_gym.agent import Step
+from ris_gym.agent import Problem, Step
 from ris_gym.core.arrays import chunks, phasor
 
 
@@ -12,6 +12,8 @@ class Spotlight(BeliefAgent):
 
     The rows of H are an array's responses towards samples of the belief. From random phases θ, it
     plays the phases of Hᴴ H θ. One such round is best: more would narrow the beam, and lose users.
+
+    Such a beam is slow to rule a rival peak out, so it answers with the belief's median.
     """
 
     continuous = True
@@ -19,16 +21,22 @@ class Spotlight(BeliefAgent):
     def __init__(self, samples: int = 128) -> None:
         super().__init__(samples)
 
-    def act(self, step: Step) -> np.ndarray:
-        return self.phases(step, self.draw(step)) / np.pi
+    def setup(self, problem: Problem) -> None:
+        super().setup(problem)
+        if type(self).estimator is None and problem.scenario.frames == 1:
+            self.estimator = None if problem.scenario.has_data_step else "posterior-median"
 
-    def phases(self, step: Step, positions: np.ndarray) -> np.ndarray:
-        """The probes (batch, action size), in radians, for the samples (batch, S, D)."""
-        sizes = self.scenario.probe_layout.sizes
-        phases = (2 * np.pi * step.rng.random(sum(sizes))).astype(np.float32)
-        for rows in chunks(len(positions), self._samples * sum(sizes), 2**16):
-            slots = np.split(phases[rows], np.cumsum(sizes)[:-1], axis=1)
-            for own, focus in zip(slots, focusing(self, positions[rows]), strict=True):
-                lit = np.matvec(focus, phasor(-own))  # the conjugate of H θ
-                own[:] = np.angle((lit.conj()[:, None] @ focus)[:, 0])
-        return phases
+    def act(self, step: Step) -> np.ndarray:
+        return spotlight_phases(self, step, self.draw(step)) / np.pi
+
+
+def spotlight_phases(agent: BeliefAgent, step: Step, positions: np.ndarray) -> np.ndarray:
+    """The probes (batch, action size), in radians, that light `positions` (batch, S, D)."""
+    sizes = agent.scenario.probe_layout.sizes
+    phases = (2 * np.pi * step.rng.random(sum(sizes))).astype(np.float32)
+    for rows in chunks(len(positions), positions.shape[1] * sum(sizes), 2**17):
+        slots = np.split(phases[rows], np.cumsum(sizes)[:-1], axis=1)
+        for own, focus in zip(slots, focusing(agent, positions[rows]), strict=True):
+            lit = (focus @ phasor(-own)[..., None]).conj()  # H θ, as `focus` is the conjugate of H
+            own[:] = np.angle((lit.mT @ focus)[:, 0])
+    return phases

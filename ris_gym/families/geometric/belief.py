@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_gym.core.arrays import chunks, phasor, power_of
+from ris_gym.core.arrays import chunks, distinct_rows, phasor, power_of
 from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.families.geometric.echoes import OVERSAMPLING, delay_profile, strongest_arrival
@@ -109,7 +109,7 @@ class _ClassScan(Scan):
         for beams, weights, classes in zip(
             self._beams, evidence.weights, self._classes, strict=True
         ):
-            fresh = weights[:, self._seen :].astype(np.complex64)
+            fresh = distinct_rows(weights[:, self._seen :]).astype(np.complex64)
             product = fresh.reshape(-1, fresh.shape[-1]) @ classes.responses
             beams[:, self._seen : steps] = product.reshape(*fresh.shape[:2], product.shape[-1])
         self._seen = steps
