@@ -22,7 +22,7 @@ from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.errors import InputError, UnsupportedTask, whole_number
 from ris_gym.families.loading import load_scenario
 
-DEFAULT_TASKS = ("siso", "room")
+DEFAULT_TASKS = ("siso", "room", "street")
 
 
 def default_agents(task: Task, slow_too: bool) -> list[str]:

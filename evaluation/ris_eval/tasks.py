@@ -66,12 +66,20 @@ def _task(name: str, scenario: Scenario, summary: str, description: str, **rules
     return Task(name, scenario, summary, options=f"--task {name}", description=description, **rules)
 
 
-_FAR_FIELD: dict[str, Any] = {"ranked_by": "rmse_m", "max_codewords": 10_000}
-_MISO = _FAR_FIELD | {"max_codewords": 5000, "max_bs_codewords": 500, "saturated": True}
-_ROOM: dict[str, Any] = {"max_codewords": 256, "episodes": 1000, "left_out": (), "slow": ("knn",)}
-"""The optimisers take a hundred times as long as the posterior, so there are fewer episodes."""
+_DESCENDING = ("contrast", "bcrlb-gd", "bcrlb-free")
+"""The planners that take gradient steps, and so ten times as long as the others."""
+_PLANNERS = ("best-fixed", "hierarchical", "bayes", "spotlight", *_DESCENDING)
 
-_SITE: dict[str, Any] = {"max_codewords": 4096, "episodes": 2000}
+_FAR_FIELD: dict[str, Any] = {"ranked_by": "rmse_m", "max_codewords": 10_000, "slow": _DESCENDING}
+_MISO = _FAR_FIELD | {"max_codewords": 5000, "max_bs_codewords": 500, "saturated": True}
+_MISO["left_out"] = (*OPTIMISERS, "contrast")
+_ROOM: dict[str, Any] = {
+    "max_codewords": 256,
+    "episodes": 1000,  # the optimisers take a hundred times as long as the far field's posterior
+    "left_out": _PLANNERS,  # a fixed schedule already finds nearly every user
+    "slow": ("knn",),
+}
+_SITE: dict[str, Any] = {"max_codewords": 4096, "episodes": 2000, "slow": _DESCENDING}
 
 TASKS = {
     task.name: task
@@ -181,7 +189,7 @@ TASKS = {
             "room with 12 pilots at −60 dBm",
             "Like room, with few and very weak pilots. Random probes lose one user in four, so it "
             "pays to focus the tiles on where the user may be.",
-            **_SITE,
+            **_SITE | {"episodes": 1000},
         ),
         _task(
             "street",

@@ -13,7 +13,7 @@ from ris_gym.core.errors import InputError
 
 def run(
     tasks: Annotated[
-        list[str] | None, Option("--task", help="May be repeated; default siso and room.")
+        list[str] | None, Option("--task", help="May be repeated; default siso, room and street.")
     ] = None,
     agents: Annotated[
         list[str] | None, Option("--agent", help="May be repeated; default all that suit the task.")
