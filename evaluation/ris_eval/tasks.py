@@ -257,7 +257,9 @@ def own_task(scenario: Scenario) -> Task:
     task = Task(scenario.name, scenario, "custom")
     for like in TASKS.values():
         if type(like.scenario) is type(scenario):
-            return replace(task, ranked_by=like.ranked_by, left_out=like.left_out, slow=like.slow)
+            left_out = tuple(name for name in like.left_out if name in OPTIMISERS)
+            slow = like.slow + tuple(name for name in like.left_out if name not in left_out)
+            return replace(task, ranked_by=like.ranked_by, left_out=left_out, slow=slow)
     return task
 
 

@@ -34,7 +34,10 @@ class RayChannel(NamedTuple):
     """Each path has J *rays*: the first to the user, and the others by way of each scatterer."""
 
     phasors: Array
-    """Of every path's elements side by side, towards the end of each ray, (..., J, elements)."""
+    """Of every path's elements side by side, towards the end of each ray, (..., J, elements).
+
+    With one antenna, they include the way from the BS, which saves a product in every pilot.
+    """
     tones: Array
     """All else of each ray on each tone, (..., F, paths · J)."""
     noise: Array
@@ -51,6 +54,7 @@ class GeometricModel(ChannelModel):
         self.paths = paths_of(scenario)
         self.surfaces = self.paths[scenario.direct_link :]
         self._ends = np.cumsum([path.size for path in self.paths]).tolist()
+        self._is_fed = scenario.antennas == 1
         users = scenario.area.in_space(scenario.area.spread(512))
         amplitudes = np.array([path.reach(users)[0] for path in self.paths])
         sizes = np.array([path.feed.size for path in self.paths], float)
@@ -94,9 +98,12 @@ class GeometricModel(ChannelModel):
     def signal(self, channel: RayChannel, reflected: Array, bs: Array | None) -> Array:
         size, beams = self.scenario.elements, []
         surfaces = [reflected[..., k * size : (k + 1) * size] for k in range(len(self.surfaces))]
-        bs = constant(np.ones(1), reflected) if bs is None else bs
-        for weights, end in zip(self.path_weights(surfaces, bs), self._ends, strict=True):
-            beams.append(matvec(channel.phasors[..., end - weights.shape[-1] : end], weights))
+        bs = constant(np.ones(1), reflected) if self._is_fed and bs is None else bs
+        sent = [bs] * self.scenario.direct_link + surfaces
+        sent = sent if self._is_fed else self.path_weights(surfaces, bs)
+        for path, weights, end in zip(self.paths, sent, self._ends, strict=True):
+            beam = matvec(channel.phasors[..., end - path.size : end], weights[..., : path.size])
+            beams.append(beam * bs if self._is_fed and weights is not bs else beam)
         beam = array_namespace(reflected).concat(beams, axis=-1)
         signal = matvec(channel.tones, beam)
         return signal if self.scenario.subcarriers > 1 else signal[..., 0]
@@ -131,8 +138,7 @@ class GeometricModel(ChannelModel):
         scenario = self.scenario
         if channel.tones.shape[-1] > 1 or scenario.antennas > 1:
             return super().best_beam(channel)
-        ris = channel.phasors[..., 0, :] * self.paths[0].feed[0].astype(self.precision)
-        np.conjugate(ris, out=ris)
+        ris = channel.phasors[..., 0, :].conj()
         if scenario.scattered_share or scenario.failed_fraction:
             ris = unit_modulus(ris)
         return round_phases(scenario, ris), None
@@ -147,7 +153,8 @@ class GeometricModel(ChannelModel):
         shape = (*leading, scenario.antennas, len(self.surfaces), scenario.elements)
         cascade = np.zeros(shape, self.precision)
         for k, path in enumerate(self.surfaces):
-            cascade[..., k, : path.size] = links[k + scenario.direct_link][..., None, :] * path.feed
+            feed = 1 if self._is_fed else path.feed
+            cascade[..., k, : path.size] = links[k + scenario.direct_link][..., None, :] * feed
         direct = links[0] if scenario.direct_link else np.zeros(shape[:-2], self.precision)
         return direct, cascade.reshape(*shape[:-2], -1)
 
@@ -198,6 +205,8 @@ class GeometricModel(ChannelModel):
             elements = phasors[..., scenario.antennas * scenario.direct_link :]
             luck = draws.lasting.uniform("failure", elements.shape[-1])
             elements *= (luck >= scenario.failed_fraction)[:, None]
+        if self._is_fed:
+            phasors *= np.hstack([path.feed[0] for path in self.paths], dtype=self.precision)
         return phasors
 
 

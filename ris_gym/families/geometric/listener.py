@@ -72,7 +72,8 @@ class EchoListener(GeometricListener):
 
     def hear(self, pilot: Array) -> Array:
         tones, count = self.model.receiver.amplitudes(pilot), self._scenario.tones
-        tones = self._without_direct(tones + 0j) if self._scenario.direct_link else tones
+        tones = tones if self.model.receiver.is_complex else tones + 0j
+        tones = self._without_direct(tones) if self._scenario.direct_link else tones
         profile = delay_profile(tones, _BINS_A_TONE * count)[..., self._bins]
         power = power_of(profile if isinstance(pilot, np.ndarray) else profile.numpy(force=True))
         power *= 1 / count
