@@ -42,6 +42,8 @@ _BUILT_IN = {
     "training.",
     "spotlight": "Shapes each beam to light the places where the user may still be. It needs no "
     "training and no codebook.",
+    "contrast": "Refines the beam of spotlight, so that the places where the user may be would "
+    "give pilots that are easy to tell apart.",
     "bcrlb-free": "Tunes each probe by gradient descent on the Bayesian Cramér–Rao bound, a "
     "forecast of the error.",
     "bcrlb-gd": "Like bcrlb-free, but it plays the nearest match from a codebook of its own.",
