@@ -1,5 +1,7 @@
 """Quantities over the area, on a raster (rows along y, columns along x)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ris_gym.core.arrays import chunks
@@ -11,7 +13,7 @@ from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
-_SAMPLES = 2**17
+_SAMPLES, _NEIGHBOURS = 2**17, 10
 _PIXELS, _MOST_COEFFICIENTS = 12_000, 2**24
 
 
@@ -46,7 +48,18 @@ def posterior_map(measurements: Measurements, posterior: Posterior | None = None
 
     area = measurements.scenario.area
     posterior = posterior or belief_of(measurements.scenario).update(measurements[:1]).posterior()
+    if not posterior.sizes.any():
+        posterior = _as_boxes(posterior)
     x, y = posterior.sample(_SAMPLES, np.full((1, 1 + area.dimensions), 0.5))[0, :, :2].T
     counts = np.histogram2d(y, x, raster(area).shape[:2], [area.y, area.x])[0]
-    image = gaussian_filter(counts, 0.6 if posterior.sizes.any() else 1.0)  # points need more
+    image = gaussian_filter(counts, 0.6)
     return image / max(image.max(), 1e-300)
+
+
+def _as_boxes(posterior: Posterior) -> Posterior:
+    """Weighted points would show as specks. Each becomes a box that reaches its neighbours."""
+    from scipy.spatial import KDTree
+
+    from_above = posterior.points[:, :2]
+    reach_m = KDTree(from_above).query(from_above, [min(_NEIGHBOURS, len(from_above))])[0]
+    return replace(posterior, sizes=np.broadcast_to(2 * reach_m, posterior.points.shape))

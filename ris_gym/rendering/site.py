@@ -26,10 +26,7 @@ def mark(axes: Axes, name: str, points: Any, **style: Any) -> None:
 
 def draw_site(axes: Axes, scenario: Scenario) -> None:
     """The area's outline, the BS and the surfaces, to scale."""
-    area = scenario.area
-    (left, right), (bottom, top) = area.x, area.y
-    corners = area.polygon or [(left, bottom), (right, bottom), (right, top), (left, top)]
-    axes.add_patch(Polygon(corners, fill=False, color="0.6"))
+    axes.add_patch(_outline(scenario, fill=False, color="0.6"))
     for name, points in scenario.landmarks().items():
         mark(axes, name, points, markersize=7 if len(points) < 16 else 2)
     axes.use_sticky_edges = False
@@ -40,4 +37,13 @@ def draw_site(axes: Axes, scenario: Scenario) -> None:
 def draw_map(axes: Axes, scenario: Scenario, image: np.ndarray, **style: Any) -> AxesImage:
     """A raster over the area."""
     extent = (*scenario.area.x, *scenario.area.y)
-    return axes.imshow(image, origin="lower", extent=extent, **style)
+    drawn = axes.imshow(image, origin="lower", extent=extent, **style)
+    drawn.set_clip_path(_outline(scenario, transform=axes.transData))
+    return drawn
+
+
+def _outline(scenario: Scenario, **style: Any) -> Polygon:
+    area = scenario.area
+    (left, right), (bottom, top) = area.x, area.y
+    corners = area.polygon or [(left, bottom), (right, bottom), (right, top), (left, top)]
+    return Polygon(corners, **style)

@@ -8,11 +8,11 @@ import numpy as np
 import plain_geometric as plain
 import pytest
 from conftest import CONTINUOUS
-from scipy import stats
+from scipy import special, stats
 
 import ris_gym
 from ris_gym import InputError, UnsupportedTask, load_scenario, position_error_bound
-from ris_gym.channels import EpisodeStream, channel_model
+from ris_gym.channels import EpisodeStream, channel_model, pilot_law
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "geometric.json").read_text())
 STEADY = {"clock_bias": False, "random_phase": False, "gain_spread_db": 0}
@@ -208,6 +208,23 @@ def test_the_plain_models_users_are_located_at_the_bound(fields):
     bounds_m = position_error_bound(scenario, heard.ris[0], users, heard.bs[0])
     ratios = np.linalg.norm(ris_gym.estimate(heard) - users, axis=1) / bounds_m
     assert np.median(ratios) < 1.3 and ratios.max() < 4 and np.median(bounds_m) < 0.15
+
+
+@pytest.mark.parametrize("power_dbm", [15, 22])
+def test_the_posterior_is_that_of_the_true_spread_of_levels(power_dbm):
+    """With one path, the phase averages to a Bessel function, and the level is summed over."""
+    fields = {"direct_link": False, "clock_bias": False, "power_dbm": power_dbm}
+    scenario = load_scenario("street", **SMALL | fields)
+    heard, points = plainly_heard(scenario, scenario.area.spread(20)), scenario.area.lattice(16, 12)
+    paths = np.array(
+        [plain.path_signals(scenario, heard.ris[0], heard.bs[0], x)[0] for x in points]
+    )
+    levels = 10 ** (stats.norm.ppf((np.arange(41) + 0.5) / 41, 0, 2) / 20)[:, None, None]
+    match = 2 * levels * abs(np.einsum("btf,stf->bs", heard.pilots, paths.conj()))
+    exact = match + np.log(special.i0e(match)) - levels**2 * (abs(paths) ** 2).sum(axis=(1, 2))
+    exact = special.softmax(special.logsumexp(exact, axis=0), axis=1)
+    ours = pilot_law(scenario).likelihood(heard)(np.tile(points, (20, 1, 1))).log_density
+    assert abs(special.softmax(ours, axis=1) - exact).sum(axis=1).mean() / 2 < 0.03
 
 
 @pytest.mark.parametrize("estimator", ["pso", "ga", "ga-pso"])

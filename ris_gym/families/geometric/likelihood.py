@@ -7,6 +7,7 @@ import numpy as np
 from ris_gym.core.arrays import phasor, power_of, unit_modulus
 from ris_gym.families.geometric import kernel
 from ris_gym.families.geometric.echoes import delay_profile, strongest_arrival
+from ris_gym.families.geometric.levels import level_evidence, level_shape
 from ris_gym.families.geometric.paths import delay_turns, tone_indices, tones_of
 from ris_gym.physics.law import Likelihood
 from ris_gym.physics.measurements import Measurements
@@ -75,6 +76,7 @@ class GeometricLikelihood(Likelihood):
         self._pilots, self._noise = pilots, np.linalg.diagonal(covariance).real
         self._energy = power_of(pilots).sum(axis=(1, 2))
         self._log_determinant = tones * np.linalg.slogdet(covariance)[1]
+        self._level_shape = level_shape(law.scenario) if law.receiver.knows_level else 1
         self._diffuse = law.diffuse_beams(weights)
         self._weights = [
             np.ascontiguousarray(each.mT, precision)
@@ -132,6 +134,9 @@ class GeometricLikelihood(Likelihood):
         clock, explained, correction = best.T.reshape(3, count, samples)
         volume = 2 * np.log(np.linalg.diagonal(factors).real).sum(axis=-1).reshape(count, samples)
         misfit = np.maximum(self._energy[episodes, None] - explained, 0)
+        if self._level_shape > 1:
+            evidence = level_evidence(overlaps, clock.ravel(), factors, paths, self._level_shape)
+            correction = correction + evidence.reshape(count, samples)
         fit = Fit(correction - misfit - volume - self._log_determinant[episodes, None], misfit)
         found = np.empty((count, samples, 0))
         if with_gains:
