@@ -53,8 +53,8 @@ class ChannelModel(ABC):
 
     precision: type[np.complexfloating] = np.complex128
     """The narrowest type whose rounding stays far below the noise."""
-    has_compact_arrays = True
-    """False if elements lie all around the user. A beam is then a spot, and cannot be widened."""
+    has_steerable_beams = True
+    """Whether a few numbers can point and widen a beam. If not, networks read the belief."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario: Any = scenario

@@ -24,15 +24,19 @@ from ris_agents.training.allowance import LEAST_EXTRA_DB, MOST_EXTRA_DB, flexibl
 from ris_agents.training.header import Provenance
 from ris_agents.training.precision import single_precision
 from ris_agents.training.trainer import Trainer, Validation
+from ris_gym.core.arrays import chunks, power_of
 from ris_gym.envs.sensing_core import SensingCore
 from ris_gym.families.loading import load_scenario
 from ris_gym.inference.belief import belief_of
+from ris_gym.physics.family import channel_model
+from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
 _REUSE = 4
 """How often an outlook is learned from, on average."""
 _KEPT_COEFFICIENTS = 2**25
 _FLEXIBLE_POWERS = 4
+_USERS_A_CODEWORD, _FITTED_COEFFICIENTS, _WEAK_SHARE = 16, 2**23, 0.15
 
 Lesson = tuple[Outlook, Outlook]
 """The same beliefs twice: samples for the network, and others for the loss."""
@@ -68,26 +72,17 @@ class BeliefTrainer(Trainer):
     @torch.no_grad()
     @single_precision()
     def finish_building(self, spent: float, episodes_left: int, seconds: float = math.inf) -> bool:
-        """Fit the codebooks to the probes that the policy proposes, if the recipe says so."""
-        recipe, policy, start = self.recipe, self.policy, time.monotonic()
+        """Fit the codebooks to the channels of users all over the area, if the recipe says so."""
+        recipe, policy, deadline = self.recipe, self.policy, time.monotonic() + seconds
         if spent < recipe.codebook_free_share:
             return False
         if recipe.codebook_start == "k-means":
-            samples: dict[str, list[Tensor]] = {name: [] for name in policy.quantisers}
-            each = self.scenario.pilots * self.scenario.surface_count
-            last = self.episode + min(episodes_left // 2, 2 * recipe.codewords // each)
-            while not samples["ris"] or (
-                self.episode < last and time.monotonic() < start + seconds / 2
-            ):
-                self._lessons.clear()
-                self._play_on(recipe.batch_size)
-                for seen, _ in self._lessons:
-                    for name, pull in zip(policy.slot_names, policy.network(seen), strict=True):
-                        samples[name].append(on_circle(pull[:, 0]))
-            generator = torch.Generator().manual_seed(recipe.seed)
+            each = self.scenario.probe_layout.coefficients * min(4, self.scenario.tones)
+            count = min(_USERS_A_CODEWORD * recipe.codewords, _FITTED_COEFFICIENTS // each)
+            channels = _weak_channels(self.scenario, count, self.device)
             for name, quantiser in policy.quantisers.items():
-                proposals = torch.cat(samples[name])
-                quantiser.fit(proposals, generator, start + seconds, len(proposals) // 2)
+                pairs = zip(policy.slot_names, channels, strict=True)
+                quantiser.focus(torch.cat([part for own, part in pairs if own == name]), deadline)
         self.complete = True
         return True
 
@@ -174,3 +169,27 @@ class BeliefTrainer(Trainer):
                 phases = torch.cat(slots, dim=-1)[:, 0].angle().numpy(force=True)
             info = env.step(phases / np.pi)[3]
         return np.linalg.norm(np.median(samples(), axis=1) - info["position"], axis=1)
+
+
+def _weak_channels(scenario: Scenario, count: int, device: torch.device) -> list[Tensor]:
+    """What each slot's coefficients multiply (n, size), for some of `count` users in the area.
+
+    The weakest users all stay, and the others are thinned out: any codeword finds a strong one.
+    """
+    users, layout, parts = scenario.area.spread(count), scenario.probe_layout, []
+    for rows in chunks(count, layout.coefficients):
+        places = users[rows, None]
+        nothing = Measurements.before_any_pilot(scenario, len(places))
+        ris, bs = channel_model(scenario).aim(places)
+        slots = [
+            torch.tensor(each, dtype=torch.complex64, device=device, requires_grad=True)
+            for each in layout.slots(list(np.moveaxis(ris, 2, 0)), bs)
+        ]
+        with torch.enable_grad():
+            pilots = Outlook.of(nothing, places, device).forecast(slots)[0]
+            parts.append(torch.autograd.grad(pilots.real.sum(), slots))
+    channels = [torch.cat(slot)[:, 0].conj_physical() for slot in zip(*parts, strict=True)]
+    power = power_of(torch.cat(channels, dim=1)).sum(dim=1)
+    luck = torch.rand(count, generator=torch.Generator().manual_seed(0), dtype=power.dtype)
+    kept = luck.to(device) * power**1.5 <= power.quantile(_WEAK_SHARE) ** 1.5
+    return [each[kept] for each in channels]

@@ -118,7 +118,8 @@ _FAINT_ECHOES = {
     "learning_rate": 5e-3,
     "batch_size": 256,
 }
-_BELIEF = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size": 16}
+_BELIEF: dict[str, Any] = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size": 16}
+_BELIEF |= {"codebook_free_share": 0.5}
 PRESETS = ("default", "paper")
 
 
@@ -128,12 +129,13 @@ def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {name: stored.get(name, defaults[name]) for name in _ARCHITECTURE}
 
 
-def _fitted(agent: str, scenario: Scenario, belief: Any) -> dict[str, Any]:
+def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on how hard the scenario's pilots are to read."""
     if agent.startswith("dnn"):
         return {}
     model = channel_model(scenario)
-    if (not model.has_compact_arrays) if belief is None else belief:
+    needs_belief = not model.has_steerable_beams and changes.get("readout") != "head"
+    if changes.get("belief", needs_belief):
         return _BELIEF
     return _FAINT_ECHOES if model.listener().is_relative else {}
 
@@ -147,7 +149,7 @@ def make_recipe(
     )
     if scenario is not None:
         phases = scenario.pilots * sum(scenario.probe_layout.sizes)
-        base = base | _fitted(agent, scenario, changes.get("belief"))
+        base = base | _fitted(agent, scenario, changes)
         base["batch_size"] = min(base.get("batch_size", 512), max(8, _PHASES_A_BATCH // phases))
     if one_of("preset", preset, PRESETS) == "paper":
         base = _PAPER

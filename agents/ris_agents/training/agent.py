@@ -52,7 +52,7 @@ class TrainedAgent(Agent):
 
     def setup(self, problem: Problem) -> None:
         if self._shipped is not None:
-            TrainedAgent.__init__(self, _find_shipped(self._shipped, problem))
+            TrainedAgent.__init__(self, find_shipped(self._shipped, problem))
         changed = _changes(self.trained_on, self.header, problem)
         self.transferred_from = self.trained_on.name if changed else None
         fits = _fits(self.trained_on, self.header, problem)
@@ -72,7 +72,8 @@ def codebook_digest(codebook: Codebook) -> str:
     return digest.hexdigest()
 
 
-def _find_shipped(name: str, problem: Problem) -> Path:
+def find_shipped(name: str, problem: Problem) -> Path:
+    """The package's checkpoint of the agent `name` that serves `problem`."""
     paths = sorted(SHIPPED.glob(f"{name}--*.safetensors"))
     shipped = {path: describe_checkpoint(path) for path in paths}
     for path in paths:  # a task with a small codebook has no use for a flexible network's

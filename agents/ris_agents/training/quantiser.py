@@ -9,9 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ris_gym.core.arrays import power_of
+
 _SCORES_AT_ONCE = 2**20
 _GROUPS = 40
 _LLOYD_ROUNDS = 6
+_CLIMBS = 3
 
 
 class Quantised(NamedTuple):
@@ -95,14 +98,12 @@ class Quantiser(nn.Module):
         samples: Tensor,
         generator: torch.Generator,
         deadline: float = math.inf,
-        most: int | None = None,
     ) -> None:
         """k-means on `samples` (n, size), seeded by squared distance so that rare ones count.
 
-        Once `time.monotonic()` passes `deadline`, it ends with what it has. With `most`, only
-        that many codewords are fitted, and the others keep their random phases.
+        Once `time.monotonic()` passes `deadline`, it ends with what it has.
         """
-        codewords, filled = self.codewords[:most], 1
+        codewords, filled = self.codewords, 1
         codewords[0] = samples[0]
         while filled < len(codewords):
             count = min(len(codewords) - filled, filled, max(1, len(codewords) // 4))
@@ -115,10 +116,29 @@ class Quantiser(nn.Module):
         for _ in range(_LLOYD_ROUNDS):
             if time.monotonic() > deadline:
                 break
-            owners = self.nearest(samples, most)
+            owners = self.nearest(samples)
             self.table.mul_(1e-2)  # a codeword that nobody chose stays where it is
             self.table.index_add_(0, owners, torch.view_as_real(samples))
             self.normalise()
+
+    @torch.no_grad()
+    def focus(self, channels: Tensor, deadline: float = math.inf) -> None:
+        """Lloyd's method for gain: give each of `channels` h (n, size) a codeword of large |hθ|.
+
+        Every channel goes to its best codeword, which then climbs its channels' sum of log |hθ|.
+        Far more channels than codewords can be served, since one codeword can light several spots.
+        """
+        codewords, rows = self.codewords, max(1, _SCORES_AT_ONCE // len(self.table))
+        for _ in range(_LLOYD_ROUNDS):
+            gains = (power_of(part @ codewords.T) for part in channels.split(rows))
+            owners = torch.cat([each.argmax(dim=1) for each in gains])
+            for _ in range(_CLIMBS):
+                heard = (channels * codewords[owners]).sum(dim=1, keepdim=True)
+                pulls = channels.conj() * heard / (power_of(heard) + 1e-20)
+                self.table.mul_(1e-6).index_add_(0, owners, torch.view_as_real(pulls))
+                self.normalise()
+            if time.monotonic() > deadline:
+                break
 
 
 def _squared_distance(first: Tensor, second: Tensor) -> Tensor:

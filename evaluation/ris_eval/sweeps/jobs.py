@@ -26,6 +26,7 @@ def _agent(point: Point, work: Path) -> str:
     name, training = point.choices.agent, point.training
     if name not in TRAINABLE_AGENTS or _shipped_fits(point):
         return name
+    from ris_agents.training.agent import find_shipped
     from ris_eval.training import train
 
     out = work / f"{name}-{point.group}.safetensors"
@@ -36,6 +37,7 @@ def _agent(point: Point, work: Path) -> str:
         preset=training.preset,
         settings=point.settings,
         episodes=training.episodes,
+        start_from=training.start_from and find_shipped(training.start_from, point.told.problem()),
         resume=True,
         progress=False,
     )

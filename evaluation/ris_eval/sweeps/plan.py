@@ -52,6 +52,8 @@ class Training(Frozen):
 
     episodes: Count | None = None
     preset: str = "default"
+    start_from: Literal["vqc", "lstm"] | None = None
+    """The agent whose shipped network for that point to go on from."""
     settings: dict[str, Any] = Field(default_factory=dict)
 
 

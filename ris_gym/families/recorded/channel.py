@@ -21,6 +21,7 @@ class RecordedModel(ChannelModel):
     """Episodes draw records of their split with replacement. All else uses the train split."""
 
     scenario: RecordedScenario
+    has_steerable_beams = False
 
     def __init__(self, scenario: RecordedScenario) -> None:
         from scipy.spatial import KDTree

@@ -15,7 +15,7 @@ class RoomModel(RicianModel):
     """Eqs. 1–3 of Aguiar, Paulino and Pessoa (arXiv:2405.01928), with each tile's array factor."""
 
     scenario: RoomScenario
-    has_compact_arrays = False
+    has_steerable_beams = False  # the tiles lie all around the user, so a beam is a spot
 
     def __init__(self, scenario: RoomScenario) -> None:
         super().__init__(scenario)
