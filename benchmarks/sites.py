@@ -5,7 +5,8 @@ simulated task that locates a standing user. It should be 87–93%, and at least
 
 `random` draws geometric sites that nothing was tuned on, and sets the power so that the weakest
 surface's path has 20 dB a pilot for the median user. The RMSE should be within 15% of the bound.
-A user is *lost* whose error is over five times their own bound.
+A user is *lost* whose error is over five times their own bound. The last column has the same
+site with four scatterers, which the bound leaves out.
 """
 
 import sys
@@ -106,7 +107,8 @@ def tasks(episodes: int, split: str) -> None:
 
 def random(episodes: int, split: str) -> None:
     columns = "Site | D | Antennas | Surfaces | Direct | Tones | Clock bias | RMS bound (m)"
-    print(f"| {columns} | RMSE / bound | Lost | In the 90% region |\n{'|--:' * 11}|")
+    print(f"| {columns} | RMSE / bound | Lost | In the 90% region | With scatterers |")
+    print("|--:" * 12 + "|")
     kinds = product((2, 3), (True, False), ((1, True), (16, True), (16, False)))
     for seed, (dimensions, direct, (tones, clock)) in enumerate(kinds, 100 * (split == "test")):
         site = random_site(seed, dimensions, direct, tones, clock)
@@ -116,7 +118,10 @@ def random(episodes: int, split: str) -> None:
         bound_m, rmse_m = np.sqrt(np.mean(np.square([bounds_m, errors_m]), axis=1))
         cells = [seed, dimensions, site.antennas, site.surface_count, direct, tones, clock]
         cells += [f"{bound_m:.3f}", f"{rmse_m / bound_m:.2f}", np.sum(errors_m > 5 * bounds_m)]
-        print(f"| {' | '.join(map(str, cells))} | {coverage(levels)} |", flush=True)
+        site = ris_gym.load_scenario(site, scatterers=4)
+        scattered = played(site, "ActiveSensingContinuous", episodes, split)["levels"]
+        cells += [coverage(levels), coverage(scattered)]
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def main(arguments: list[str]) -> None:

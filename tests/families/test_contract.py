@@ -136,7 +136,7 @@ def test_simulated_pilots_fit_the_law(name):
     heard, positions = episodes(name, 2000, one_user(name))
     law, samples = pilot_law(site(name)), heard.pilots[0].size
     misfit = law.likelihood(heard)(positions[:, None]).misfit.mean()
-    least = 0.4 if name == "geometric-scatter" else 0.75  # it allows for the worst scatterers
+    least = 0.3 if name == "geometric-scatter" else 0.75  # it allows for the worst scatterers
     assert least < misfit / law.receiver.freedom(samples) < 1.1
     if isinstance(law, GaussianLaw):  # the powers' moments follow from those of the signal
         mean, covariance = law_moments(site(name), heard.ris[0], heard.bs[0], positions[0])

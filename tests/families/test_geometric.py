@@ -227,6 +227,14 @@ def test_the_posterior_is_that_of_the_true_spread_of_levels(power_dbm):
     assert abs(special.softmax(ours, axis=1) - exact).sum(axis=1).mean() / 2 < 0.03
 
 
+def test_regions_cover_among_scatterers_that_share_the_users_delay():
+    fields = {"subcarriers": 32, "subcarrier_spacing_hz": 2e6, "power_dbm": 55, "scatterers": 4}
+    scenario = load_scenario("street", **SMALL | fields)
+    users = scenario.area.spread(80)
+    levels = ris_gym.posterior(plainly_heard(scenario, users)).credible_level(users)
+    assert np.mean(levels <= 0.9) >= 0.85
+
+
 @pytest.mark.parametrize("estimator", ["pso", "ga", "ga-pso"])
 def test_the_optimisers_find_the_posteriors_peak(estimator):
     fields = {"area": {"polygon": L_SHAPE, "z": (1, 2)}, "power_dbm": 45}

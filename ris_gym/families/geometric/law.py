@@ -22,8 +22,8 @@ from ris_gym.physics.receiver import Receiver, central_slopes, central_stencil
 
 _UNKNOWN_LEVEL_POWER = 6.0
 """If the level is unknown, a gain's prior power is this many times what the scenario says."""
-_CLUTTER_MARGIN = 4.0
-"""Scatterers' echoes bunch in a few delays, where they are stronger than their average."""
+_CLUTTER_MARGIN = 2.2
+"""A few scatterers have heavier tails than the Gaussian that stands for them, so it is widened."""
 _CLUTTER_PLACES = 64
 
 
@@ -160,9 +160,27 @@ class GeometricLaw(PilotLaw):
             return []
         places = model.scatterer_places(even_points(_CLUTTER_PLACES, 3))
         users = scenario.area.in_space(scenario.area.spread(256))
-        onward = np.mean(model.onward(places[:, None], users)[0] ** 2, axis=1)
-        power = _CLUTTER_MARGIN * self.gain_power * scenario.scatterers * onward / len(places)
-        return [path.phasors(places).T * path.reach(places)[0] * power**0.5 for path in model.paths]
+        onward, onward_m = model.onward(places[:, None], users)
+        power = self.gain_power * scenario.scatterers * np.mean(onward**2, axis=1) / len(places)
+        lit = []
+        for path in model.paths:
+            amplitudes, lengths_m = path.reach(places)
+            later = delay_turns(scenario, lengths_m[:, None] + onward_m - path.reach(users)[1])
+            bunching = _bunching(scenario.tones, later, (amplitudes[:, None] * onward) ** 2)
+            strength = amplitudes * np.sqrt(_CLUTTER_MARGIN * bunching * power)
+            lit.append(path.phasors(places).T * strength)
+        return lit
+
+
+def _bunching(tones: int, later: np.ndarray, powers: np.ndarray) -> float:
+    """How many times stronger echoes are at the user's own delay than on average over all delays.
+
+    They have these `powers`, and come `later` than the user's path by so many turns.
+    """
+    from scipy.special import diric
+
+    overlap = np.sum(powers * diric(2 * np.pi * later, tones) ** 2) / (powers.sum() + 1e-300)
+    return max(1.0, tones * overlap)
 
 
 def _eliminated(rows: np.ndarray, kept: int) -> np.ndarray:

@@ -39,8 +39,8 @@ def level_evidence(
 ) -> np.ndarray:
     """The logarithm (n,) of that ratio, over the first `paths` of the J gains.
 
-    With the names of `kernel.py`, `overlaps` (n, J, F) is U, and `factors` (n, J, J) is L. It is taken
-    at the best clock biases, `clocks` (n,).
+    With the names of `kernel.py`, `overlaps` (n, J, F) is U, and `factors` (n, J, J) is L.
+    The ratio is taken at the best clock biases, `clocks` (n,).
     """
     count, gains, tones = overlaps.shape
     out, (column, white) = np.empty(count), np.empty((2, gains), np.complex128)
