@@ -10,6 +10,7 @@ from .core.errors import UnsupportedTask as UnsupportedTask
 from .core.randomness import EpisodeRandom as EpisodeRandom
 from .estimators import estimate as estimate
 from .families.loading import load_scenario as load_scenario
+from .families.tracing.run import trace as trace
 from .inference.belief import posterior as posterior
 from .inference.posterior import Posterior as Posterior
 from .inference.tracking import Tracker as Tracker

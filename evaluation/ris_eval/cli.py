@@ -20,6 +20,7 @@ from ris_eval.commands import (
     scenario,
     sweep,
     table,
+    trace,
     train,
     verify,
 )
@@ -46,6 +47,7 @@ app.command("render")(render.run)
 app.command("train")(train.run)
 app.command("export-codebook")(export_codebook.run)
 app.command("scenario")(scenario.run)
+app.command("trace")(trace.run)
 app.command("locate")(locate.run)
 
 

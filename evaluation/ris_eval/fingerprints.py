@@ -12,6 +12,9 @@ from ris_agents.user_code import UserCode
 from ris_agents.user_data import digest_of, digest_of_search
 from ris_gym.core.records import Frozen
 
+FOLD = "{fold}"
+"""In an agent's name, stands for the number of each fold in a cross-validation."""
+
 
 class Fingerprint(Frozen):
     """The SHA-256 of the user's files. That of recorded channels is a field of their scenario."""
@@ -55,7 +58,7 @@ def agent_change(saved: Fingerprint | None, name: str) -> str | None:
         return None
     if saved is None:
         return "its result does not record which files made it"
-    if (home := home_of(name)) is None:
+    if (home := home_of(name.replace(FOLD, "0"))) is None:
         return "it can no longer be found"
     changed = [
         file

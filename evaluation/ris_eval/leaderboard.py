@@ -15,7 +15,7 @@ from ris_eval.pages import HTML, MARKDOWN
 from ris_eval.progress import progress_bar
 from ris_eval.records import load_result, result_files, save_result
 from ris_eval.result import Failure, Result
-from ris_eval.runner import MAX_EPISODES, Evaluation, assuming, marked_name
+from ris_eval.runner import MAX_EPISODES, assuming, marked_name, set_up
 from ris_eval.tasks import Task
 from ris_eval.workers import Worker
 from ris_gym.codebooks.loading import load_codebook
@@ -62,7 +62,7 @@ class Contest:
         return marked_name(self.task, self.codebook, self.codebook_size, assumed)
 
     def play(self, agent: str, report: Callable[[int], None]) -> Result:
-        evaluation = Evaluation(
+        evaluation = set_up(
             agent,
             self.task,
             self.seed,

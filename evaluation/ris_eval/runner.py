@@ -13,6 +13,7 @@ import numpy as np
 
 from ris_agents import AgentLike
 from ris_eval.fingerprints import codebook_file, fingerprint_of
+from ris_eval.folds import CrossValidation
 from ris_eval.genie import Genie
 from ris_eval.interrupts import unmasked_interrupts
 from ris_eval.player import Played, Player, make_player
@@ -24,7 +25,7 @@ from ris_gym.codebooks.loading import CodebookLike, load_codebook
 from ris_gym.core.errors import InputError, UnsupportedTask, one_of, whole_number
 from ris_gym.core.records import validated
 from ris_gym.envs.sensing_core import checked_assumption
-from ris_gym.families.loading import ScenarioLike
+from ris_gym.families.loading import GEOMETRY, ScenarioLike
 from ris_gym.inference.belief import belief_of
 from ris_gym.inference.point import Estimator
 from ris_gym.physics.channel import SPLITS
@@ -79,7 +80,7 @@ def evaluate(
     batch = None if batch_size is None else whole_number("batch_size", batch_size, 1)
     title = f"{agent_name(agent)} on {task.name}"
     with unmasked_interrupts(), progress_bar(title, episodes, progress) as show:
-        evaluation = Evaluation(
+        evaluation = set_up(
             agent,
             task,
             seed,
@@ -91,6 +92,15 @@ def evaluate(
             transfer=transfer,
         )
         return evaluation.run(episodes, pinned, references, batch, show)
+
+
+def set_up(
+    agent: AgentLike, task: Task, seed: int, split: str, **options: Any
+) -> "Evaluation | CrossValidation":
+    """An `Evaluation` with these arguments, or one for each fold if the scenario has folds."""
+    if task.scenario.each_fold():
+        return CrossValidation(agent, task, partial(Evaluation, seed=seed, split=split, **options))
+    return Evaluation(agent, task, seed, split, **options)
 
 
 class Evaluation:
@@ -159,6 +169,10 @@ class Evaluation:
         assumed = None if told is task else told.name
         self._title = partial(marked_name, task, codebook, codebook_size, assumed)
         self._setup_seconds = time.perf_counter() - started
+
+    def player_of(self, episode: int) -> tuple[Genie | Player, int]:
+        """Who plays an episode, and the episode's number there."""
+        return self.player, episode
 
     def run(
         self,
@@ -245,9 +259,12 @@ def assuming(task: Task, assumed: ScenarioLike) -> Task:
     """The task as the agent is told it."""
     if task.evaluations is not None:
         raise InputError(f"Task {task.name!r} takes no assumed scenario: its cost is the true one.")
-    other = load_task(scenario=assumed)
+    is_geometry = isinstance(assumed, str) and assumed == GEOMETRY
+    other = load_task(scenario=task.scenario.as_modelled() if is_geometry else assumed)
     scenario = checked_assumption(task.scenario, other.scenario)
-    return replace(task, name=other.name, scenario=scenario, options=other.options)
+    return replace(
+        task, name=GEOMETRY if is_geometry else other.name, scenario=scenario, options=other.options
+    )
 
 
 @cache

@@ -13,7 +13,7 @@ from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.errors import one_of
 from ris_gym.envs.solver_core import SolverCore
-from ris_gym.families.loading import ScenarioLike, load_scenario, scenario_with
+from ris_gym.families.loading import READING_FIELDS, ScenarioLike, load_scenario, scenario_with
 from ris_gym.physics.scenario import Scenario
 
 RankingFigure = Literal["rmse_m", "reward", "rate"]
@@ -278,7 +278,7 @@ def task_with(
     task: str | Task | None, scenario: ScenarioLike | None, fields: Mapping[str, Any]
 ) -> Task:
     """`load_task`, for fields whose names are not yet known to be valid."""
-    reading = {name: fields[name] for name in ("layout",) if name in fields}
+    reading = {name: fields[name] for name in READING_FIELDS if name in fields}
     given = None if scenario is None else scenario_with(scenario, reading)
     if task is None:
         task = "siso" if given is None else TASKS.get(given.name) or own_task(given)

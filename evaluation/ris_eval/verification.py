@@ -15,8 +15,9 @@ import numpy as np
 from scipy import special
 
 from ris_agents.registry import AGENTS, split_name
+from ris_eval.folds import CrossValidation
 from ris_eval.result import Origin, Result
-from ris_eval.runner import Evaluation
+from ris_eval.runner import Evaluation, set_up
 from ris_eval.tasks import TASKS, Task
 from ris_gym.core.errors import InputError
 
@@ -112,11 +113,11 @@ def _agent_to_run(saved: Result, given: str | None) -> str:
     return given or saved.agent
 
 
-def _set_up(saved: Result, agent: str, **changes: Any) -> Evaluation:
+def _set_up(saved: Result, agent: str, **changes: Any) -> Evaluation | CrossValidation:
     limits = saved.request.model_dump(include={*_LIMITS})
     options = saved.request.model_dump(exclude={*_LIMITS, "positions", "objects"}) | changes
     task = Task(saved.task, saved.scenario, "saved", **limits)
-    return Evaluation(agent, task, saved.seed, saved.split, **options)
+    return set_up(agent, task, saved.seed, saved.split, **options)
 
 
 def _pinned(saved: Result) -> np.ndarray | None:
@@ -192,7 +193,9 @@ def _word(gain: float) -> str:
     return "smaller" if gain > 0 else "larger"
 
 
-def _not_rounding(saved: np.ndarray, again: Result, evaluation: Evaluation) -> str | None:
+def _not_rounding(
+    saved: np.ndarray, again: Result, evaluation: Evaluation | CrossValidation
+) -> str | None:
     """An objection if changes that matter are in episodes that a nudge leaves as they are."""
     differ = np.flatnonzero(~_matching(saved, again.outcomes))
     gains, allowed = again.outcomes**2 - saved**2, MOST_GAIN * np.sum(saved**2)
@@ -208,7 +211,9 @@ def _not_rounding(saved: np.ndarray, again: Result, evaluation: Evaluation) -> s
     return None
 
 
-def _codebook_explains(saved: Result, again: Result, agent: str, evaluation: Evaluation) -> bool:
+def _codebook_explains(
+    saved: Result, again: Result, agent: str, evaluation: Evaluation | CrossValidation
+) -> bool:
     """Whether rounding may have given the agent another codebook, which changes any episode.
 
     That makes some of the saved errors larger and some smaller.
@@ -224,19 +229,22 @@ def _codebook_explains(saved: Result, again: Result, agent: str, evaluation: Eva
     return first.shape != second.shape or np.abs(first - second).max() > _OTHER_CODEWORD
 
 
-def _is_sensitive(episode: int, saved_m: float, again: Result, evaluation: Evaluation) -> bool:
+def _is_sensitive(
+    episode: int, saved_m: float, again: Result, evaluation: Evaluation | CrossValidation
+) -> bool:
     """Whether the episode's error changes in another batch, with the user moved very slightly."""
     area, position = again.scenario.area, again.scenario.area.centre
     position = again.starts[episode] if again.scenario.has_position else position
     usual_m = again.outcomes[episode]
     noticeable_m = np.minimum(0.05 * usual_m, np.abs(saved_m - usual_m) / 4)
     steps = np.random.default_rng(0).normal(0, _NUDGE, (_NUDGES // 2, *position.shape)) * area.size
+    player, number = evaluation.player_of(int(episode))
     for count, step in enumerate([*steps, *-steps], start=1):
         user = np.clip(position + step, area.low, area.high)
         if again.scenario.is_recorded:
             user = position
         users = np.repeat(user[None], count, axis=0)
-        error = evaluation.player.play(int(episode), count, users).outcomes[0]
+        error = player.play(number, count, users).outcomes[0]
         if np.any(np.abs(error - usual_m) > noticeable_m):
             return True
     return False

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.arrays import numeric, phasor
-from ris_gym.core.errors import InputError
+from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import round_phases
 from ris_gym.physics.scenario import Scenario
@@ -129,6 +129,11 @@ class PhaseActions:
     """
 
     def __init__(self, scenario: Scenario, batch: tuple[int, ...]) -> None:
+        if scenario.fixed_configurations:
+            raise UnsupportedTask(
+                f"Only the measured configurations can be played on {scenario.name!r}, and not "
+                "any phases. Use an environment or an agent that picks codewords."
+            )
         self._scenario = scenario
         self._bs_size = scenario.probe_layout.bs_size
         self.observed_size = self._bs_size + scenario.surface_count * scenario.elements

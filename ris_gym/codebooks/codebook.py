@@ -1,17 +1,20 @@
 """The codebook type."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ris_gym.core.arrays import chunks, numeric
-from ris_gym.core.errors import InputError
+from ris_gym.codebooks.csv_files import write_csv
+from ris_gym.core.arrays import chunks, numeric, phasor
+from ris_gym.core.errors import InputError, whole_number
 from ris_gym.core.storage import writing_atomically
+from ris_gym.physics.hardware import phase_levels
 from ris_gym.physics.measurements import check_unit_modulus
-from ris_gym.physics.scenario import Scenario
+from ris_gym.physics.scenario import MAX_PHASE_BITS, Scenario
 
 FORMAT_VERSION = 1
 MAX_CODEWORDS = 2**20
@@ -39,19 +42,36 @@ class Codebook:
     """(V, N), shared by all the surfaces."""
     bs: np.ndarray | None = None
     """(B, M), or None with one antenna."""
+    phase_bits: int | None = None
+    """If given, the phases of `ris` are rounded to so many bits, as a surface rounds them."""
+    unrounded: "Codebook | None" = field(default=None, init=False)
+    """The codebook that `fitted_to` rounded to this one."""
 
     def __post_init__(self) -> None:
         bs = None if self.bs is None else _table("bs", self.bs)
-        vars(self).update(ris=_table("ris", self.ris), bs=bs)
+        ris = _table("ris", self.ris)
+        if self.phase_bits is not None:
+            bits = whole_number("phase_bits", self.phase_bits, 1, MAX_PHASE_BITS)
+            ris = frozen(
+                phasor(np.arange(2**bits) * (2 * np.pi / 2**bits))[phase_levels(ris, bits)]
+            )
+        vars(self).update(ris=ris, bs=bs)
+
+    @property
+    def levels(self) -> np.ndarray | None:
+        """The integers (V, N) whose phases, 2π · level / 2^`phase_bits`, are those of `ris`."""
+        return None if self.phase_bits is None else phase_levels(self.ris, self.phase_bits)
 
     def __repr__(self) -> str:
-        return f"Codebook(ris={self.ris.shape}, bs={None if self.bs is None else self.bs.shape})"
+        bs = None if self.bs is None else self.bs.shape
+        bits = f", phase_bits={self.phase_bits}" if self.phase_bits else ""
+        return f"Codebook(ris={self.ris.shape}, bs={bs}{bits})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Codebook":
         return self
 
     def fitted_to(self, scenario: Scenario) -> "Codebook":
-        """This codebook, if its codewords fit the scenario's arrays."""
+        """This codebook as the scenario's hardware sets it, if its codewords fit the arrays."""
         needs = {"ris": (self.ris, scenario.elements), "bs": (self.bs, scenario.antennas)}
         for name, (table, size) in needs.items():
             if table is None and size > 1:
@@ -65,27 +85,41 @@ class Codebook:
                     f"Expected the codebook's `{name}` to have shape (codewords, {size}) for "
                     f"{scenario.name!r}, got {table.shape}.{hint}"
                 )
-        return (
-            Codebook(self.ris)
-            if self.bs is not None and not scenario.probe_layout.bs_size
-            else self
-        )
+        bs, bits = scenario.probe_layout.steered(self.bs), scenario.phase_bits or self.phase_bits
+        if bs is self.bs and bits == self.phase_bits:
+            return self
+        key = id(self), bs is None, bits  # the result keeps `self`, and so its id, alive
+        if (fitted := _fitted.get(key)) is None:
+            fitted = _fitted[key] = Codebook(self.ris, bs, bits)
+            vars(fitted).update(unrounded=self)
+        return fitted
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write an `.npz` or `.mat` file, which `codebook=path` reads."""
+        """Write an `.npz`, `.mat` or `.csv` file, which `codebook=path` reads.
+
+        With `phase_bits`, it holds the `levels` too.
+        """
         arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "ris": self.ris}
         if self.bs is not None:
             arrays["bs"] = self.bs
+        if self.phase_bits is not None:
+            arrays |= {"phase_bits": self.phase_bits, "levels": self.levels}
         suffix = Path(path).suffix.lower()
-        if suffix not in (".npz", ".mat"):
-            raise InputError(f"Expected a path that ends in .npz or .mat, got {path}.")
+        if suffix not in (".npz", ".mat", ".csv"):
+            raise InputError(f"Expected a path that ends in .npz, .mat or .csv, got {path}.")
         with writing_atomically(path, overwrite) as file:
             if suffix == ".npz":
                 np.savez(file, **arrays)
+            elif suffix == ".csv":
+                write_csv(file, arrays)
             else:
                 from scipy.io import savemat
 
                 savemat(file, arrays)
+
+
+_fitted: WeakValueDictionary[tuple[int, bool, int | None], Codebook] = WeakValueDictionary()
+"""What `fitted_to` has made and is still in use, so that it is rounded only once."""
 
 
 def _table(name: str, values: Any) -> np.ndarray:

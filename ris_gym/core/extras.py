@@ -8,6 +8,7 @@ EXTRAS = {
     "train": {"tensorboard": "tensorboard"},
     "sb3": {"stable_baselines3": "stable-baselines3", "sb3_contrib": "sb3-contrib"},
     "plots": {"matplotlib": "matplotlib"},
+    "trace": {"sionna": "sionna-rt"},
     "cluster": {"distributed": "distributed"},
 }
 """For each extra, the modules that it brings and the packages that they come in."""

@@ -18,7 +18,7 @@ from ris_gym.envs.cursor import Cursor
 from ris_gym.envs.observations import Observer
 from ris_gym.envs.rewards import REWARDS, score
 from ris_gym.estimators import load_estimator, locate
-from ris_gym.families.loading import ScenarioLike, load_scenario, scenario_with
+from ris_gym.families.loading import ScenarioLike, assumption, scenario_with
 from ris_gym.inference.point import Estimator
 from ris_gym.inference.tracking import FrameEstimator
 from ris_gym.physics.family import channel_model
@@ -184,7 +184,7 @@ class SensingCore:
 
 def checked_assumption(scenario: Scenario, assumed: ScenarioLike | None) -> Scenario:
     """The scenario that agents and estimators are told of, which must have the same signals."""
-    as_assumed = scenario if assumed is None else load_scenario(assumed)
+    as_assumed = scenario if assumed is None else assumption(scenario, assumed)
     for name in _SAME_WHEN_ASSUMED:
         if getattr(as_assumed, name) != getattr(scenario, name):
             raise InputError(

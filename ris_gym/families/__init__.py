@@ -5,6 +5,7 @@ The built-in families are registered here. All but their scenarios are imported 
 
 from ris_gym.families.far_field.scenario import FarFieldScenario
 from ris_gym.families.geometric.scenario import GeometricScenario
+from ris_gym.families.measured.scenario import MeasuredScenario
 from ris_gym.families.recorded.scenario import RecordedScenario
 from ris_gym.families.room.scenario import RoomScenario
 from ris_gym.physics.family import Family, register_family
@@ -33,8 +34,14 @@ for _family in (
     Family(
         RecordedScenario,
         channel="ris_gym.families.recorded.channel:RecordedModel",
-        law="ris_gym.families.recorded.law:RecordedLaw",
-        belief="ris_gym.families.recorded.law:RecordedBelief",
+        law="ris_gym.families.recorded.law:recorded_law",
+        belief="ris_gym.families.surveys.belief:SurveyBelief",
+    ),
+    Family(
+        MeasuredScenario,
+        channel="ris_gym.families.measured.channel:MeasuredModel",
+        law="ris_gym.families.measured.law:MeasuredLaw",
+        belief="ris_gym.families.surveys.belief:SurveyBelief",
     ),
 ):
     register_family(_family)

@@ -12,6 +12,8 @@ from ris_gym.core.files.table import TABLE_SUFFIXES
 from ris_gym.core.files.toml import read_toml
 from ris_gym.core.records import validated
 from ris_gym.families.catalog import SCENARIOS
+from ris_gym.families.measured.file import holds_readings
+from ris_gym.families.measured.scenario import measured_fields
 from ris_gym.families.own.files import FILE_OF, names_code, scenario_in_code
 from ris_gym.families.own.scenario import OwnScenario, saved_scenario
 from ris_gym.families.recorded.scenario import recorded_fields
@@ -19,14 +21,18 @@ from ris_gym.physics.family import family_named
 from ris_gym.physics.scenario import Scenario
 
 ScenarioLike = str | os.PathLike[str] | Scenario | Mapping[str, Any]
+READING_FIELDS = ("layout", "heights")
+"""The fields that say how a data file is to be read."""
+GEOMETRY = "geometry"
+"""As an assumed scenario: the geometric model of the site that was traced."""
 
 
 def load_scenario(name_or_path: ScenarioLike = "siso", **fields: Any) -> Scenario:
     """An immutable, validated scenario, with `fields` changed.
 
-    The source is a built-in name, a TOML file, a file of recorded channels, a scenario or its
-    `model_dump()`. It may also be `file.py:NAME` or `package.module:NAME`, which runs that code.
-    A mapping changes only its own keys: `bs={"antennas": 4}` keeps the BS in place.
+    The source is a built-in name, a TOML file, recorded channels, a measured table, a scenario
+    or its `model_dump()`. It may also be `file.py:NAME` or `package.module:NAME`, which runs that
+    code. A mapping changes only its own keys: `bs={"antennas": 4}` keeps the BS in place.
     """
     return scenario_with(name_or_path, fields)
 
@@ -35,7 +41,12 @@ def scenario_with(
     source: ScenarioLike, fields: Mapping[str, Any], options: Iterable[str] = ()
 ) -> Scenario:
     """`load_scenario` for a caller with `options` of its own, which a wrong name may have meant."""
-    scenario, options = _resolved(source, fields.get("layout")), list(options)
+    scenario, options = _resolved(source, fields), list(options)
+    if "folds" in fields and "folds" not in type(scenario).model_fields:
+        raise InputError(
+            f"folds are for recorded channels and measured tables. {scenario.name!r} is simulated, "
+            "so each of its episodes has a new user already."
+        )
     for name in fields if options else ():
         one_of("option", name, [*options, *type(scenario).model_fields])
     if not fields:
@@ -46,7 +57,14 @@ def scenario_with(
     return validated(type(scenario), changed, "scenario field")
 
 
-def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
+def assumption(truth: Scenario, assumed: ScenarioLike) -> Scenario:
+    """The scenario that the option `assumed_scenario` names, when `truth` makes the pilots."""
+    if isinstance(assumed, str) and assumed == GEOMETRY:
+        return truth.as_modelled()
+    return truth.split_alike(load_scenario(assumed))
+
+
+def _resolved(source: ScenarioLike, changes: Mapping[str, Any]) -> Scenario:
     if isinstance(source, Scenario):
         return source
     if isinstance(source, Mapping):
@@ -59,7 +77,7 @@ def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
         return SCENARIOS[one_of("scenario", source, SCENARIOS)]
     with reading(source) as file:
         if file.suffix.lower() in (*ARRAY_SUFFIXES, *TABLE_SUFFIXES):
-            return _built(recorded_fields(file, layout))
+            return _built(_data_fields(file, *map(changes.get, READING_FIELDS)))
         if file.suffix.lower() != ".toml":
             raise InputError("Expected a scenario file that ends in .toml, .npz, .mat or .csv.")
         fields = {"name": file.stem} | read_toml(file)
@@ -71,6 +89,14 @@ def _resolved(source: ScenarioLike, layout: Any) -> Scenario:
         elif "family" not in fields:
             raise InputError('Expected a key `extends`, as in extends = "siso", or else `family`.')
         return _built(fields)
+
+
+def _data_fields(file: Path, layout: Any, heights: Any) -> dict[str, Any]:
+    if layout is not None:
+        one_of("layout", layout, ("rows", "columns"))
+    if holds_readings(file):
+        return measured_fields(file, layout)
+    return recorded_fields(file, layout, heights)
 
 
 def _in_code(name: str) -> Scenario:

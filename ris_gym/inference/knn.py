@@ -6,8 +6,10 @@ import numpy as np
 
 from ris_gym.core.arrays import chunks
 from ris_gym.core.randomness import EpisodeRandom, derive_key
+from ris_gym.inference import belief
 from ris_gym.inference.neighbours import find_neighbours
 from ris_gym.inference.point import Estimator
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import with_noise
@@ -87,5 +89,7 @@ def nearest_neighbours(measurements: Measurements, rng: EpisodeRandom | None = N
 
 
 def prepare(scenario: Scenario) -> Estimator:
+    if not channel_model(scenario).has_linear_fingerprints:
+        return belief.prepare(scenario)  # which is then a weighted mean of fingerprints' places
     fingerprints_of(scenario)
     return nearest_neighbours

@@ -55,6 +55,10 @@ class ChannelModel(ABC):
     """The narrowest type whose rounding stays far below the noise."""
     has_steerable_beams = True
     """Whether a few numbers can point and widen a beam. If not, networks read the belief."""
+    has_linear_fingerprints = True
+    """If false, `knn` cannot predict pilots from `fingerprints`, and matches by the belief."""
+    configuration_labels: tuple[str, ...] | None = None
+    """The names of the scenario's `fixed_configurations`, if they have any."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario: Any = scenario
@@ -152,6 +156,10 @@ class ChannelModel(ABC):
     def fingerprints(self, channel: Any) -> np.ndarray:
         """The direct path and the cascade of drawn episodes in one array, (n, M, 1 + K·N)."""
         return np.concatenate([channel.direct[..., None], channel.cascade], axis=-1, dtype=complex)
+
+    def configuration_named(self, label: str) -> int | None:
+        """The number of the configuration with this one of the `configuration_labels`, or None."""
+        return None
 
     def random_codewords(self, generator: np.random.Generator, count: int, size: int) -> np.ndarray:
         """The `"random"` RIS codebook (count, size)."""

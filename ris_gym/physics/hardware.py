@@ -11,12 +11,22 @@ from ris_gym.physics.scenario import Scenario
 
 def round_phases(scenario: Scenario, ris: Array) -> Array:
     """The coefficients that a surface with `phase_bits` really sets. Gradients pass straight."""
-    if scenario.phase_bits is None:
+    return rounded_to_bits(ris, scenario.phase_bits)
+
+
+def rounded_to_bits(ris: Array, bits: int | None) -> Array:
+    """`round_phases`, for a surface with so many bits."""
+    if bits is None:
         return ris
     xp = array_namespace(ris)
-    step = 2 * math.pi / 2**scenario.phase_bits
+    step = 2 * math.pi / 2**bits
     asked = detached(ris)
     return phasor(xp.round(xp.atan2(asked.imag, asked.real) / step) * step) + (ris - asked)
+
+
+def phase_levels(ris: np.ndarray, bits: int) -> np.ndarray:
+    """The integers, from 0 to 2^`bits` − 1, that `round_phases` rounds the phases to."""
+    return np.round(np.angle(ris) / (2 * math.pi / 2**bits)).astype(np.int32) % 2**bits
 
 
 def with_amplitude(scenario: Scenario, ris: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from ris_gym.core.arrays import Array
@@ -49,3 +50,17 @@ class ProbeLayout(NamedTuple):
         if self.bs_size:
             return list(slots[1:]), slots[0]
         return list(slots), array_namespace(slots[0]).ones_like(slots[0][:1, :1, :1])
+
+
+def configuration_codewords(count: int) -> np.ndarray:
+    """Codewords (count, digits) for a surface whose phases are unknown, as in a measured table.
+
+    They only name its configurations: each spells its number in binary, with 1 for 0 and −1 for 1.
+    """
+    digits = np.arange(count)[:, None] >> np.arange((count - 1).bit_length()) & 1
+    return (1 - 2 * digits).astype(complex)
+
+
+def configuration_numbers(codewords: np.ndarray) -> np.ndarray:
+    """The numbers (...) that such `codewords` (..., digits) spell."""
+    return (codewords.real < 0) @ (1 << np.arange(codewords.shape[-1]))

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from ris_gym.core.errors import InputError
 from ris_gym.core.records import Count, Frozen, Number, not_boolean
 from ris_gym.physics.area import Area
 from ris_gym.physics.probe import ProbeLayout
@@ -19,6 +20,7 @@ from ris_gym.physics.receiver import Receiver, receiver_for
 
 MAX_PILOTS = 1024
 MAX_FRAMES = 100_000
+MAX_PHASE_BITS = 16
 MAX_ELEMENTS = 16_384
 MAX_COEFFICIENTS = 2**20
 """Antennas × surfaces × elements: the size of one episode's channel."""
@@ -65,7 +67,7 @@ class Scenario(Frozen):
     """`complex`, or `power` for the squared magnitude alone."""
     random_phase: bool = False
     """true turns all of an episode's pilots by one unknown phase."""
-    phase_bits: Annotated[Count, Field(le=16)] | None = None
+    phase_bits: Annotated[Count, Field(le=MAX_PHASE_BITS)] | None = None
     """The surfaces round each phase to this many bits; unset for continuous phases."""
     failed_fraction: Fraction = 0.0
     """The chance that an element reflects nothing, drawn anew each episode."""
@@ -144,6 +146,11 @@ class Scenario(Frozen):
         return "digest" in type(self).model_fields
 
     @property
+    def fixed_configurations(self) -> int | None:
+        """How many configurations the surface has, if it can play those and no other phases."""
+        return None
+
+    @property
     def probe_layout(self) -> ProbeLayout:
         return ProbeLayout(self.antennas, self.surface_count, self.elements)
 
@@ -182,6 +189,18 @@ class Scenario(Frozen):
     def for_training(self) -> "Scenario":
         """The scenario that a network is trained on, in order to play this one."""
         return self
+
+    def each_fold(self) -> list["Scenario"]:
+        """The scenarios that an evaluation plays in place of this one, if it cross-validates."""
+        return []
+
+    def as_modelled(self) -> "Scenario":
+        """The geometric scenario that a ray tracer's channels were made for."""
+        raise InputError(f"{self.name!r} keeps no geometry. Only channels from ris-gym trace do.")
+
+    def split_alike(self, assumed: "Scenario") -> "Scenario":
+        """`assumed`, divided into the same folds if it has the same positions."""
+        return assumed
 
     def differences(self, other: "Scenario") -> list[str]:
         """The fields in which the physics of the two scenarios differs."""

@@ -32,12 +32,15 @@ class LearnedAgent(TrainedAgent):
         recipe, tables = self.policy.recipe, self.policy.quantisers
         self.adaptive, self.continuous = recipe.adaptive, not tables
         if tables:
-            self.codebook = Codebook(**{n: q.codewords.detach().numpy() for n, q in tables.items()})
+            arrays = {name: each.codewords.detach().numpy() for name, each in tables.items()}
+            self.codebook = Codebook(arrays["ris"], arrays.get("bs"))
         self.estimators = {} if recipe.belief else {"head": self.head}
         self.estimator = self.head if recipe.readout == "head" else None
 
     def setup(self, problem: Problem) -> None:
         super().setup(problem)
+        if "ris" in self.policy.quantisers:
+            self.policy.quantisers["ris"].round_to(problem.scenario.phase_bits)
         for layer in self.policy.modules():
             if isinstance(layer, PilotFeatures):  # the files that it was trained on may have moved
                 layer.scenario = problem.scenario

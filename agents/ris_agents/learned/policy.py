@@ -46,8 +46,9 @@ class PolicyBase(nn.Module):
             sizes["bs"] = (recipe.bs_codewords, scenario.antennas)
         for size in sizes.values():
             check_size(*size)
+        bits = {"ris": scenario.phase_bits}
         self.quantisers: dict[str, Quantiser] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Quantiser(*size) for name, size in sizes.items()}
+            {name: Quantiser(*size, bits.get(name)) for name, size in sizes.items()}
         )
 
     @classmethod

@@ -116,8 +116,8 @@ class QuantisedBCRLB(BCRLB):
         play(teacher, env, seed=0)
         ris = _clustered(env.measurements.ris, problem.max_codewords)
         bs = _clustered(env.measurements.bs[:, :, None], problem.max_bs_codewords)
-        self.codebook = Codebook(ris, scenario.probe_layout.steered(bs))
-        tables = scenario.probe_layout.slots([ris] * scenario.surface_count, bs)
+        self.codebook = codebook = Codebook(ris, bs).fitted_to(scenario)
+        tables = scenario.probe_layout.slots([codebook.ris] * scenario.surface_count, bs)
         self._tables = [np.asarray(table, self.model.precision) for table in tables]
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ris_gym.core.arrays import power_of
+from ris_gym.physics.hardware import rounded_to_bits
 
 _SCORES_AT_ONCE = 2**20
 _GROUPS = 40
@@ -27,12 +28,22 @@ class Quantised(NamedTuple):
 
 
 class Quantiser(nn.Module):
-    """Holds `count` codewords as (real, imaginary) pairs, each pair of modulus 1."""
+    """Holds `count` codewords as (real, imaginary) pairs, each pair of modulus 1.
 
-    def __init__(self, count: int, size: int) -> None:
+    With `phase_bits`, it compares and plays them as the surface rounds them. The table keeps their
+    exact phases, so that many small steps can add up to a level.
+    """
+
+    def __init__(self, count: int, size: int, phase_bits: int | None = None) -> None:
         super().__init__()
+        self.round_to(phase_bits)
         self.table = nn.Parameter(torch.randn(count, size, 2, dtype=torch.float32))
         self.normalise()
+
+    def round_to(self, phase_bits: int | None) -> None:
+        """Choose for a surface with so many bits from now on."""
+        self.phase_bits = phase_bits
+        self._rounded: tuple[Tensor, Tensor] | None = None
 
     @property
     def codewords(self) -> Tensor:
@@ -48,7 +59,8 @@ class Quantiser(nn.Module):
 
     def forward(self, proposal: Tensor) -> Quantised:
         indices = self.nearest(proposal)
-        probe = self._rows(indices).detach() + (proposal - proposal.detach())
+        probe = rounded_to_bits(self._rows(indices).detach(), self.phase_bits)
+        probe = probe + (proposal - proposal.detach())
         return Quantised(probe, proposal, indices)
 
     def losses(self, choices: Sequence[Quantised]) -> dict[str, Tensor]:
@@ -66,6 +78,16 @@ class Quantiser(nn.Module):
             "commitment": _squared_distance(proposals, chosen.detach()).sum() / batch,
         }
 
+    def _as_set(self) -> Tensor:
+        """The table as the surface sets it. It is rounded again only when it has changed."""
+        if self.phase_bits is None:
+            return self.table
+        table, kept = self.table.detach(), self._rounded
+        if kept is None or kept[0].device != table.device or not torch.equal(kept[0], table):
+            rounded = rounded_to_bits(torch.view_as_complex(table), self.phase_bits)
+            kept = self._rounded = table.clone(), torch.view_as_real(rounded)
+        return kept[1]
+
     def _rows(self, indices: Tensor) -> Tensor:
         rows = functional.embedding(indices, self.table.flatten(1))
         return torch.view_as_complex(rows.unflatten(-1, (-1, 2)))
@@ -74,7 +96,7 @@ class Quantiser(nn.Module):
     def nearest(self, proposal: Tensor, count: int | None = None) -> Tensor:
         """Eq. 15, among the first `count` codewords. Half the squared distance is N − Re θᴴθ̃."""
         queries = torch.view_as_real(proposal).reshape(-1, self.table[0].numel())
-        table, device = self.table[:count].flatten(1), proposal.device.type
+        table, device = self._as_set()[:count].flatten(1), proposal.device.type
         if torch.is_autocast_enabled(device):
             queries, table = (
                 each.to(torch.get_autocast_dtype(device)) for each in (queries, table)

@@ -14,6 +14,7 @@ def run(
     scenario: options.ScenarioName = None,
     fields: options.Fields = None,
     assumed_scenario: options.AssumedScenario = None,
+    folds: options.Folds = None,
     episodes: options.Episodes = None,
     seed: options.Seed = 0,
     codebook: options.CodebookName = None,
@@ -32,7 +33,7 @@ def run(
     from ris_eval.records import to_record
     from ris_eval.runner import evaluate
 
-    chosen = options.chosen_task(task, scenario, fields)
+    chosen = options.chosen_task(task, scenario, fields, folds)
     with agent_errors(agent):
         result = evaluate(
             agent,

@@ -23,6 +23,7 @@ def run(
     assumed_scenario: options.AssumedScenario = None,
     codebook: options.CodebookName = None,
     codebook_size: options.CodebookSize = None,
+    folds: options.Folds = None,
     episodes: options.Episodes = None,
     seed: options.Seed = 0,
     everything: Annotated[
@@ -41,7 +42,9 @@ def run(
 
     usual: Sequence[str | None] = list(TASKS) if everything else leaderboard.DEFAULT_TASKS
     usual = [None] if scenario or fields else usual
-    chosen = [options.chosen_task(name, scenario, fields) for name in dict.fromkeys(tasks or usual)]
+    chosen = [
+        options.chosen_task(name, scenario, fields, folds) for name in dict.fromkeys(tasks or usual)
+    ]
     contests = [
         leaderboard.Contest(task, episodes, seed, codebook, codebook_size, assumed_scenario)
         for task in chosen

@@ -20,10 +20,14 @@ Fields = Annotated[
 ]
 Episodes = Annotated[int | None, Option(min=1, help="How many to run; default the task's number.")]
 AssumedScenario = Annotated[
-    str | None, Option(help="What the agent and the estimator take the scenario to be.")
+    str | None,
+    Option(help="What the agent and the estimator take the scenario to be, or geometry."),
 ]
 CodebookName = Annotated[str | None, Option(help="A kind or file, as the shared codebook.")]
 CodebookSize = Annotated[int | None, Option(help="The size of a built-in kind of codebook.")]
+Folds = Annotated[
+    int | None, Option(help="Cross-validate recorded channels or a table, in so many folds.")
+]
 Seed = Annotated[int, Option(min=0, help="Names the stream of episodes.")]
 
 _WORDS = {"none": None, "true": True, "false": False}
@@ -49,8 +53,11 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     return values
 
 
-def chosen_task(task: str | None, scenario: str | None, fields: list[str] | None) -> "Task":
-    """The task that `--task`, `--scenario` and `--set` describe together."""
+def chosen_task(
+    task: str | None, scenario: str | None, fields: list[str] | None, folds: int | None = None
+) -> "Task":
+    """The task that `--task`, `--scenario`, `--set` and `--folds` describe together."""
     from ris_eval.tasks import task_with
 
-    return task_with(task, scenario, parse_assignments(fields))
+    given = parse_assignments(fields) | ({} if folds is None else {"folds": folds})
+    return task_with(task, scenario, given)

@@ -1,6 +1,7 @@
 """Named arrays from `.npz` and `.mat` files, which give the same arrays in every format."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +27,15 @@ _REMEDIES = {
 
 
 def read_arrays(
-    file: Path, required: Collection[str], optional: Collection[str] = ()
+    file: Path,
+    required: Collection[str],
+    optional: Collection[str] = (),
+    gaps: Collection[str] = (),
 ) -> dict[str, np.ndarray]:
     """The finite, numeric variables of these names, each in the shape that the file states.
 
     The names follow the rules of `find_quantities`, and any variable may be stored in two parts.
+    Those named in `gaps` may hold NaN, and their −inf, the logarithm of nothing, becomes NaN.
     """
     if file.suffix.lower() not in ARRAY_SUFFIXES:
         raise InputError("Expected a file that ends in .npz or .mat.")
@@ -41,7 +46,7 @@ def read_arrays(
     ]
     try:
         with open_container(file) as container:
-            return _arrays(container, quantities)
+            return _arrays(container, quantities, gaps)
     except InputError:
         raise
     except Exception as error:  # Damaged files surface as almost any type of exception.
@@ -50,7 +55,18 @@ def read_arrays(
         raise InputError(f"It cannot be read as {file.suffix}: {reason}.{hint}") from error
 
 
-def _arrays(container: Container, quantities: list[Quantity]) -> dict[str, np.ndarray]:
+def variable_names(file: Path) -> list[str]:
+    """The names in a file, or none if it cannot be read, which `read_arrays` then explains."""
+    with suppress(Exception):
+        check_bytes(file.stat().st_size, MAX_BYTES)
+        with open_container(file) as (variables, _):
+            return [each.name for each in variables]
+    return []
+
+
+def _arrays(
+    container: Container, quantities: list[Quantity], gaps: Collection[str]
+) -> dict[str, np.ndarray]:
     variables, load = container
     stored = {
         name: [variables[place] for place in found.places[0]]
@@ -63,7 +79,7 @@ def _arrays(container: Container, quantities: list[Quantity]) -> dict[str, np.nd
     check_bytes(sum(variable.unpacked_bytes for variable in needed), MAX_BYTES)
     arrays = {}
     for name, parts in stored.items():
-        first, *rest = (_finite(part.name, load(part.name)) for part in parts)
+        first, *rest = (_finite(part.name, load(part.name), name in gaps) for part in parts)
         if rest and (rest[0].shape != first.shape or "c" in (first.dtype.kind, rest[0].dtype.kind)):
             raise InputError(
                 f"Expected {parts[0].name} and {parts[1].name} to be real, and of one shape."
@@ -94,9 +110,13 @@ def _not_numbers(variable: Variable) -> str:
     )
 
 
-def _finite(name: str, values: np.ndarray) -> np.ndarray:
+def _finite(name: str, values: np.ndarray, gaps: bool) -> np.ndarray:
     array = numeric(f"`{name}`", values)
-    if not (finite := np.isfinite(array)).all():
+    finite = np.isfinite(array)
+    if gaps:
+        array = np.where(array == -np.inf, np.nan, array)
+        finite |= np.isnan(array)
+    if not finite.all():
         index = [int(each) for each in np.unravel_index(finite.argmin(), finite.shape)]
         raise InputError(f"Expected finite numbers, but {name}{index} is {array[*index]}.")
     return array

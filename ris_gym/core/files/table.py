@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
 _PYTHON_SPELLING = str.maketrans("iIJ−,", "jjj-.", " \u00a0*")
 _WHOLE_WITH_POINT = re.compile(r"^(\d+)\.0$")
+_GAPS = {"", "-", "–", "na", "n/a", "#n/a", "#nv", "nan", "null", "none", "-inf", "-infinity"}
+"""How people and programs write that there is no value."""
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -73,10 +76,13 @@ class Table:
         keys = (_WHOLE_WITH_POINT.sub(r"\1", unicodedata.normalize("NFC", each)) for each in cells)
         return list(map(first.setdefault, keys, cells))
 
-    def complex(self, name: str) -> np.ndarray:
-        """A quantity's values (rows, ...), with a further axis for each number in its names."""
+    def complex(self, name: str, gaps: bool = False) -> np.ndarray:
+        """A quantity's values (rows, ...), with a further axis for each number in its names.
+
+        With `gaps`, a cell that is empty or says so is NaN.
+        """
         found = self._found[name]
-        entries = [self._entry(*columns) for columns in found.places]
+        entries = [self._entry(columns, gaps) for columns in found.places]
         return np.column_stack(entries).reshape(len(self._rows), *found.shape)
 
     def real(self, name: str) -> np.ndarray:
@@ -100,21 +106,25 @@ class Table:
             if column not in used
         ]
 
-    def _cells(self, column: int) -> list[str]:
+    def _cells(self, column: int, gaps: bool = False) -> list[str]:
         cells = [row[column] for row in self._rows]
-        if "" in cells:
+        if not gaps and "" in cells:
             line = self.lines[cells.index("")]
             raise InputError(f"Line {line}: `{self._names[column]}` is empty.")
         return cells
 
-    def _entry(self, *columns: int) -> np.ndarray:
+    def _entry(self, columns: tuple[int, ...], gaps: bool) -> np.ndarray:
         """The numbers in one column, or in the two columns of their real and imaginary parts."""
         parts = []
         for column in columns:
-            cells = self._cells(column)
+            cells = self._cells(column, gaps)
             self._check_marks(self._names[column], cells)
-            parts.append(values := np.array([_number(cell) for cell in cells]))
-            self._require(column, np.isfinite(values), "a finite number")
+            numbers = {cell: _number(cell) for cell in set(cells)}  # a position fills many rows
+            absent = {cell for cell in numbers if gaps and cell.lower() in _GAPS}
+            values = np.array(list(map(numbers.__getitem__, cells)))
+            is_gap = np.array(list(map(absent.__contains__, cells)))
+            self._require(column, np.isfinite(values) | is_gap, "a finite number")
+            parts.append(values := np.where(is_gap, np.nan, values))
             if len(columns) > 1:
                 self._require(column, values.imag == 0, "a real number")
         return parts[0] if len(parts) == 1 else parts[0].real + 1j * parts[1].real
@@ -144,6 +154,17 @@ class Table:
                 f"Cannot tell decimal marks from thousands separators in {examples}. "
                 "Use one decimal mark, and no grouping."
             )
+
+
+def column_names(file: Path, quantities: Collection[Quantity]) -> list[str]:
+    """The header that `Table` would take, or nothing if it would find none."""
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        lines = [
+            stream.readline(MAX_BYTES // _HEADER_WITHIN_LINES) for _ in range(_HEADER_WITHIN_LINES)
+        ]
+    with suppress(InputError, csv.Error):
+        return _find_header(lines, quantities)[2]
+    return []
 
 
 def _find_header(lines: list[str], quantities: Collection[Quantity]) -> tuple[int, str, list[str]]:

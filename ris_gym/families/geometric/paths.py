@@ -14,6 +14,7 @@ from ris_gym.core.compiling import kernel
 from ris_gym.core.trigonometry import DOUBLE, SINGLE, VECTORISED, cos_sin, inlined
 from ris_gym.families.antenna_arrays import SPEED_OF_LIGHT_M_S
 from ris_gym.families.geometric.scenario import GeometricScenario, surface_axes
+from ris_gym.physics.scenario import Scenario
 
 
 class Path(NamedTuple):
@@ -119,9 +120,9 @@ def paths_of(scenario: GeometricScenario) -> list[Path]:
     return paths
 
 
-def tone_indices(scenario: GeometricScenario) -> np.ndarray:
+def tone_indices(scenario: Scenario) -> np.ndarray:
     """Each tone's offset from the carrier, in subcarrier spacings, (F,)."""
-    return _centred(scenario.subcarriers, 1.0)
+    return _centred(scenario.tones, 1.0)
 
 
 def tones_of(scenario: GeometricScenario, delays: np.ndarray) -> np.ndarray:

@@ -1,23 +1,22 @@
-"""The law of pilots on recorded channels, and its belief.
+"""The law of pilots on recorded channels with one tone.
 
 A user has the channel that the nearest training records predict, plus a random part that is
 distributed like the errors of such predictions nearby. Whatever changes from one spot to the next
 then counts for little.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from scipy.special import gammaln, logsumexp, ndtri, softmax
+from scipy.special import gammaln, ndtri, softmax
 
-from ris_gym.core.arrays import Array, chunks, constant, even_points, joined, power_of
-from ris_gym.core.errors import UnsupportedTask
+from ris_gym.core.arrays import Array, constant, even_points, joined, power_of
 from ris_gym.families.recorded.channel import RecordedModel
 from ris_gym.families.recorded.smoothing import smooth
-from ris_gym.inference.belief import Belief
-from ris_gym.inference.posterior import Posterior, spread_evenly
+from ris_gym.families.recorded.wideband import WidebandLaw
+from ris_gym.families.surveys.belief import SurveyLaw
 from ris_gym.physics.law import GaussianLaw, Likelihood, cascade_weights, coefficients
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, Receiver
@@ -32,13 +31,12 @@ CANDIDATE_GAPS = 0.75
 """Users are expected around the records, with a deviation of this share of the typical gap."""
 KERNEL_GAPS = 0.5
 """In the same units, how far the posterior spreads around each candidate."""
-_REGIONS, _CANDIDATES, _POINTS = 64, 1024, 512
+_REGIONS, _CANDIDATES = 64, 1024
 
 
-class RecordedLaw(GaussianLaw):
+class RecordedLaw(GaussianLaw, SurveyLaw):
     """The coefficients are the channel's own, and then one for each error of prediction."""
 
-    is_smooth = False
     misfit_slack = 3.0
     model: RecordedModel
 
@@ -63,6 +61,8 @@ class RecordedLaw(GaussianLaw):
             candidates = scenario.area.nearest(candidates + CANDIDATE_GAPS * self.gap_m * shifts)
         self.candidates = candidates[self._region_of(candidates).argsort(kind="stable")]
         """The positions that the belief weighs, region by region."""
+        self.kernel_m = KERNEL_GAPS * self.gap_m
+        self.work = 4 * len(candidates) * scenario.pilots * scenario.probe_layout.coefficients
         self._used, firsts = np.unique(self._region_of(self.candidates), return_index=True)
         self._of_candidates = np.split(self._predicted(self.candidates), firsts[1:])
 
@@ -101,7 +101,7 @@ class RecordedLaw(GaussianLaw):
         return _heavy_tailed(gaussian, self.receiver.freedom(heard.pilots.shape[1]))
 
     def information(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        raise UnsupportedTask("Recorded channels have no position error bound: they have no slope.")
+        return SurveyLaw.information(self, ris, bs, positions)
 
     def _predicted(self, positions: np.ndarray) -> np.ndarray:
         """The mean channel (..., X) at `positions` (..., D)."""
@@ -135,53 +135,6 @@ class _HeavyTailed(Likelihood):
         return _heavy_tailed(self._gaussian.fit(positions, episodes), self._freedom)
 
 
-class RecordedBelief(Belief):
-    """Weighs candidates around the training records, since the channel is known nowhere else."""
-
-    law: RecordedLaw
-
-    @property
-    def best_batch_size(self) -> None:
-        return None
-
-    @property
-    def work(self) -> float:
-        scenario = self.law.scenario
-        return 4 * len(self.law.candidates) * scenario.pilots * scenario.probe_layout.coefficients
-
-    def sample(self, count: int, shifts: np.ndarray) -> np.ndarray:
-        parts = [self._picks(fit, count, shifts[rows]) for rows, fit in self._fits()]
-        return self.law.candidates[np.concatenate(parts)]
-
-    def sample_exactly(self, count: int, shifts: np.ndarray) -> np.ndarray:
-        return self.sample(count, shifts)
-
-    def posteriors(self, fine: bool = True) -> Iterator[Posterior]:
-        return (self._posterior(fit) for _, fit in self._fits())
-
-    def _fits(self) -> Iterator[tuple[slice, Fit]]:
-        each = len(self.law.candidates) + _REGIONS * self.heard.pilots.shape[1] ** 2 // 8
-        for rows in chunks(len(self.heard), each, 2**17):
-            yield rows, self.law.fit_candidates(self.heard[rows])
-
-    def _picks(self, fit: Fit, count: int, shifts: np.ndarray) -> np.ndarray:
-        """`count` candidates (batch, count) of each episode, in proportion to their probability."""
-        totals = softmax(fit.log_density, axis=1).cumsum(axis=1)[:, :-1]
-        return np.array(list(map(np.searchsorted, totals, spread_evenly(count, shifts)[0])))
-
-    def _posterior(self, fit: Fit) -> Posterior:
-        (count, _), dimensions = fit.misfit.shape, self.law.candidates.shape[1]
-        picks = self._picks(fit, _POINTS // 2, np.full((count, 1 + dimensions), 0.5))
-        centres, width_m = self.law.candidates[picks], KERNEL_GAPS * self.law.gap_m
-        offsets = width_m * ndtri(even_points(_POINTS // 2, dimensions))
-        volume = np.log(_POINTS // 2 * (2 * np.pi * width_m**2) ** (dimensions / 2))
-
-        def log_density(positions: np.ndarray) -> np.ndarray:
-            pairs = zip(positions / width_m, centres / width_m, strict=True)
-            squares = (((own[:, None] - others) ** 2).sum(axis=-1) for own, others in pairs)
-            return np.array([logsumexp(-each / 2, axis=1) for each in squares]) - volume
-
-        points = np.hstack([centres + offsets, centres - offsets]).reshape(-1, dimensions)
-        misfits = np.tile(np.take_along_axis(fit.misfit, picks, axis=1), 2).ravel()
-        probabilities, counts = np.full(len(points), 1 / _POINTS), np.full(count, _POINTS)
-        return Posterior(points, np.zeros_like(points), probabilities, misfits, counts, log_density)
+def recorded_law(model: RecordedModel, receiver: Receiver) -> SurveyLaw:
+    """The law for a recording with one tone, or for one with several."""
+    return (RecordedLaw if model.scenario.tones == 1 else WidebandLaw)(model, receiver)

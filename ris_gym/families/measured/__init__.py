@@ -1,0 +1,1 @@
+"""Tables with a reading for each position and configuration, as measurement campaigns give them."""
