@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: leaderboard test lint bench wheel setup
+.PHONY: leaderboard test lint bench wheel setup setup-trace
 
 leaderboard: setup
 	$(BIN)/ris-gym leaderboard $(ARGS)
@@ -22,6 +22,9 @@ wheel: setup
 	.ci/wheel
 
 setup: .venv/installed
+
+setup-trace: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[trace]"
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -10,8 +10,8 @@ import torch
 from conftest import DISCRETE
 
 import ris_gym
-from ris_agents.learned.quantiser import Quantiser
 from ris_agents.training.agent import SHIPPED
+from ris_agents.training.quantiser import Quantiser
 from ris_eval import evaluate
 from ris_gym.codebooks.builtin import CODEBOOKS
 

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from ris_gym.core.arrays import Array, chunks, phasor, power_of
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import reading
 from ris_gym.families.geometric.channel import precision_for
-from ris_gym.families.geometric.echoes import strongest_echo
+from ris_gym.families.geometric.echoes import delay_profile
 from ris_gym.families.geometric.paths import tone_indices
 from ris_gym.families.recorded.file import read_recording
 from ris_gym.families.recorded.scenario import RecordedScenario
@@ -19,6 +20,7 @@ from ris_gym.inference.neighbours import Neighbours, find_neighbours
 from ris_gym.physics.channel import Channel, ChannelModel, Episodes, focused
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.family import channel_model
+from ris_gym.physics.listener import Listener
 
 
 class WidebandChannel(NamedTuple):
@@ -48,6 +50,7 @@ class RecordedModel(ChannelModel):
                 raise InputError("The fields shape and subcarriers, and area.z, must fit the file.")
         super().__init__(scenario)
         self.records = Records(scenario, recording.positions, recording.split)
+        self._modelled = scenario.geometry and channel_model(scenario.as_modelled())
         self.has_linear_fingerprints = scenario.tones == 1
         shape = (len(recording.split), scenario.antennas, -1, *scenario.pilot_shape)
         self._direct, self._cascade = recording.direct, recording.cascade.reshape(shape)
@@ -107,12 +110,22 @@ class RecordedModel(ChannelModel):
         return np.matvec(channel.direct, mix), np.matvec(channel.cascade, mix[..., None, :])
 
     def condensed(self, pilot: Array, first: Array) -> Array:
+        """With tones: the amplitude of the strongest arrival that the first pilot did not have."""
         if self.scenario.tones == 1:
             return super().condensed(pilot, first)
-        return strongest_echo(self.scenario, *map(self.receiver.amplitudes, (pilot, first)))
+        pilot, first = map(self.receiver.amplitudes, (pilot, first))
+        profile = power_of(delay_profile(pilot - self.scenario.direct_link * first + 0j))
+        peak = array_namespace(profile).max(profile, axis=-1)
+        return (peak / self.scenario.tones + 1e-6) ** 0.5 + 0j
+
+    def listener(self) -> Listener:
+        """A traced site is observed as its geometry would be, so that agents carry over."""
+        return super().listener() if self._modelled is None else self._modelled.listener()
 
     @cached_property
     def condensed_scale(self) -> float:
+        if self._modelled is not None:
+            return self._modelled.condensed_scale
         tones = self.scenario.tones
         return self.pilot_scale if tones == 1 else 2 * math.sqrt(1 + tones * self._reflected_power)
 
@@ -126,9 +139,9 @@ class RecordedModel(ChannelModel):
     def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By the geometry, or else by the strongest mode of the nearest training record."""
         scenario = self.scenario
-        if scenario.geometry is not None:
-            points = scenario.area.in_space(targets)[..., : scenario.geometry.area.dimensions]
-            return channel_model(scenario.geometry).aim(points)
+        if self._modelled is not None:
+            dimensions = self._modelled.scenario.area.dimensions
+            return self._modelled.aim(scenario.area.in_space(targets)[..., :dimensions])
         return focused(self._aimed_at[self.nearest_record(targets)], scenario.surface_count)
 
     @cached_property
