@@ -50,7 +50,7 @@ class RecordedModel(ChannelModel):
                 raise InputError("The fields shape and subcarriers, and area.z, must fit the file.")
         super().__init__(scenario)
         self.records = Records(scenario, recording.positions, recording.split)
-        self._modelled = scenario.geometry and channel_model(scenario.as_modelled())
+        self._modelled = channel_model(scenario.as_modelled()) if scenario.geometry else None
         self.has_linear_fingerprints = scenario.tones == 1
         shape = (len(recording.split), scenario.antennas, -1, *scenario.pilot_shape)
         self._direct, self._cascade = recording.direct, recording.cascade.reshape(shape)
