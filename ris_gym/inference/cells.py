@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ris_gym.core.arrays import chunks
+from ris_gym.core.arrays import chunks, distance
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.physics.law import STEP_M, PilotLaw, forward_stencil
 
@@ -14,6 +14,9 @@ MAX_CELLS = 2**22
 _PATCHES = (12, 12, 3)
 _FEWEST_CELLS = (36, 36, 3)
 """Along each side. The level of a signal changes over the area even where its shape does not."""
+_WORST_PLACE = 6.0
+"""Beside a surface, a large patch changes much faster than elsewhere. A user there loses at most
+this many times as much."""
 
 
 class Cells:
@@ -76,7 +79,8 @@ def _sharpness(law: PilotLaw, corners: np.ndarray, size: np.ndarray) -> np.ndarr
     """G (patches, D): a move δ along an axis takes G δ² from the signatures' squared match."""
     dimensions, scenario = len(size), law.scenario
     inner = corners[:, None] + size * (0.25 + 0.5 * _indices(np.full(dimensions, 2)))
-    inner, total = scenario.area.nearest(inner), np.zeros(corners.shape)
+    inner = np.concatenate([inner, _beside_surfaces(law, corners, size)[:, None]], axis=1)
+    inner, total = scenario.area.nearest(inner), np.zeros((len(inner), dimensions, inner.shape[1]))
     each = inner[0].size * (scenario.surface_count * scenario.elements + scenario.tones)
     for rows in chunks(len(inner), each):
         for signature in law.signatures(forward_stencil(inner[rows])):
@@ -85,5 +89,14 @@ def _sharpness(law: PilotLaw, corners: np.ndarray, size: np.ndarray) -> np.ndarr
             here, slopes = stencil[:, :1], (stencil[:, 1:] - stencil[:, :1]) / STEP_M
             if not law.receiver.has_reference:  # a common turn of the phase then costs no match
                 slopes -= np.vecdot(here, slopes)[..., None] * here
-            total[rows] += np.vecdot(slopes, slopes).real.mean(axis=-1)
-    return total
+            total[rows] += np.vecdot(slopes, slopes).real
+    return np.maximum(total[..., :-1].mean(axis=-1), total[..., -1] / _WORST_PLACE)
+
+
+def _beside_surfaces(law: PilotLaw, corners: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The point (patches, D) of each patch that is nearest to a surface, seen from above."""
+    points = corners + size / 2
+    if (surfaces := law.scenario.landmarks().get("RIS")) is not None:
+        near = surfaces.clip(corners[:, None, :2], (corners + size)[:, None, :2])
+        points[:, :2] = near[np.arange(len(near)), distance(near, surfaces).argmin(axis=1)]
+    return points

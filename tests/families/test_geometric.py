@@ -276,10 +276,19 @@ def test_senseless_sites_are_refused(fields, message):
         load_scenario("street", **fields)
 
 
-def test_a_site_too_large_to_search_is_refused_before_any_pilot():
-    area = {"x": (-1000, 1000), "y": (4, 2000)}
+def test_users_beside_the_surface_of_a_large_site_are_found():
+    scenario = load_scenario("street", area={"x": (-500, 500), "y": (2, 1000)}, power_dbm=35)
+    users = np.random.default_rng(0).uniform((-8, 3, 0.5), (8, 12, 2.5), (16, 3))
+    heard = plainly_heard(scenario, users)
+    errors_m = np.linalg.norm(ris_gym.estimate(heard) - users, axis=1)
+    assert (errors_m < 5 * position_error_bound(scenario, heard.ris[0], users)).all()
+
+
+@pytest.mark.parametrize(("side_m", "clock_bias"), [(2e3, False), (1e5, True)])
+def test_a_site_too_large_to_search_is_refused_before_any_pilot(side_m, clock_bias):
+    area = {"x": (-side_m / 2, side_m / 2), "y": (4, side_m)}
     with pytest.raises(UnsupportedTask, match="too large to search"):
-        gym.make(CONTINUOUS, scenario="street", area=area, clock_bias=False)
+        gym.make(CONTINUOUS, scenario="street", area=area, clock_bias=clock_bias)
 
 
 @pytest.mark.parametrize("fields", [(), ("--set", f"area.polygon={json.dumps(L_SHAPE)}")])
