@@ -7,28 +7,28 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ris_agents.learned.belief_trainer import BeliefTrainer
 from ris_agents.learned.recipe import (
     BELIEF_EPISODES,
     PAPER_EPISODES,
+    Recipe,
     inherited_settings,
     make_recipe,
 )
-from ris_agents.learned.trainer import PolicyTrainer
 from ris_agents.registry import SB3_AGENTS, TRAINABLE_AGENTS
-from ris_agents.sb3.recipe import DEFAULT_EPISODES, SOLVER_EPISODES, make_sb3_recipe
-from ris_agents.training.hardware import choose_device
-from ris_agents.training.header import Provenance, describe_checkpoint
-from ris_agents.training.run import Budget, Run
-from ris_agents.training.trainer import Trainer
+from ris_agents.sb3.recipe import DEFAULT_EPISODES, SOLVER_EPISODES, SB3Recipe, make_sb3_recipe
+from ris_agents.training.budget import Budget
 from ris_eval.progress import progress_bar
 from ris_eval.tasks import Task, load_task
 from ris_eval.text import printable
 from ris_gym.core.errors import InputError, one_of
 from ris_gym.core.extras import require
 from ris_gym.families.loading import ScenarioLike
+
+if TYPE_CHECKING:  # Torch takes seconds to load, which count, and the progress shows meanwhile.
+    from ris_agents.training.header import Provenance
+    from ris_agents.training.trainer import Trainer
 
 _SECONDS_A_LINE = 10.0
 
@@ -49,14 +49,13 @@ def train(
     progress: bool | None = None,
     command: str | None = None,
     **fields: Any,
-) -> Provenance:
+) -> "Provenance":
     """Train one of `TRAINABLE_AGENTS`, and write the checkpoint `out`.
 
     The run lasts `episodes` or `minutes`, whichever ends first; by default the agent's usual
-    number, or with `resume` the budget that it had. `minutes` includes the set-up.
-    `settings` changes the preset's recipe.
-    `start_from` is a checkpoint whose network to go on from. `command` is recorded in the result.
-    Further keywords are scenario fields.
+    number, or with `resume` the budget that it had. `minutes` includes the set-up. `settings`
+    changes the preset's recipe. `start_from` is a checkpoint whose network to go on from. `command`
+    is recorded in the result. Further keywords are scenario fields.
     """
     started = time.monotonic()
     one_of("trainable agent", agent, TRAINABLE_AGENTS)
@@ -68,15 +67,20 @@ def train(
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
         words += [f"--with={name}={value}" for name, value in (settings or {}).items()]
         command = f"ris-gym train {agent} {task.options} --preset={preset} {shlex.join(words)}"
+    if agent in SB3_AGENTS:
+        one_of(f"preset of {agent},", preset, ["default"])
+        recipe: Recipe | SB3Recipe = _sb3_recipe(agent, task, settings or {})
+        usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
+    else:
+        settings = {**_settings_after(start_from), **(settings or {})}
+        recipe = _policy_recipe(agent, task, preset, settings)
+        usual = BELIEF_EPISODES if recipe.belief else PAPER_EPISODES
     with _progress(f"{agent} on {task.name}", progress) as show:
-        if agent in SB3_AGENTS:
-            one_of(f"preset of {agent},", preset, ["default"])
-            trainer = _sb3_trainer(agent, task, settings or {}, device)
-            usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
-        else:
-            settings = {**_settings_after(start_from), **(settings or {})}
-            trainer = _policy_trainer(agent, task, preset, settings, device)
-            usual = BELIEF_EPISODES if isinstance(trainer, BeliefTrainer) else PAPER_EPISODES
+        show(0, "setting up")
+        from ris_agents.training.header import describe_checkpoint
+        from ris_agents.training.run import Run
+
+        trainer = _trainer(task, recipe, device)
         run = Run(trainer, out, resume=resume, start_from=start_from, command=command)
         run.train(asked or run.budget or Budget(usual), show, started)
     return describe_checkpoint(out)[1].provenance
@@ -87,7 +91,6 @@ def _progress(title: str, visible: bool | None) -> Iterator[Callable[[float, str
     """A bar in a terminal. A log file cannot show one, so it gets a line now and then."""
     if not visible or sys.stderr.isatty():
         with progress_bar(title, 1, visible) as show:
-            show(0, "setting up")
             yield show
         return
     last = -math.inf
@@ -105,13 +108,13 @@ def _settings_after(checkpoint: str | os.PathLike[str] | None) -> dict[str, Any]
     """A run that starts from a checkpoint keeps its kind of network, and quantises at once."""
     if checkpoint is None:
         return {}
+    from ris_agents.training.header import describe_checkpoint
+
     stored = describe_checkpoint(checkpoint)[1].recipe
     return inherited_settings(stored) | {"codebook_free_share": 0}
 
 
-def _policy_trainer(
-    agent: str, task: Task, preset: str, settings: Mapping[str, Any], device: str
-) -> Trainer:
+def _policy_recipe(agent: str, task: Task, preset: str, settings: Mapping[str, Any]) -> Recipe:
     if task.evaluations is not None:
         raise InputError(f"{agent} sets surfaces. For {task.name!r}: {', '.join(SB3_AGENTS)}.")
     limits = {"codewords": task.max_codewords, "bs_codewords": task.max_bs_codewords}
@@ -120,14 +123,23 @@ def _policy_trainer(
     for name, limit in limits.items():
         if getattr(recipe, name) > limit:
             raise InputError(f"Task {task.name!r} allows at most {limit:,} {name}.")
-    return (BeliefTrainer if recipe.belief else PolicyTrainer)(
-        task.scenario, recipe, choose_device(device)
-    )
+    return recipe
 
 
-def _sb3_trainer(agent: str, task: Task, settings: Mapping[str, Any], device: str) -> Trainer:
+def _sb3_recipe(agent: str, task: Task, settings: Mapping[str, Any]) -> SB3Recipe:
     require("sb3", agent)
-    from ris_agents.sb3.trainer import SB3Trainer
+    return make_sb3_recipe(agent, task.evaluations is not None, settings, task.scenario.pilots)
 
-    recipe = make_sb3_recipe(agent, task.evaluations is not None, settings, task.scenario.pilots)
-    return SB3Trainer(task.scenario, recipe, task.evaluations, choose_device(device))
+
+def _trainer(task: Task, recipe: Recipe | SB3Recipe, device: str) -> "Trainer":
+    from ris_agents.training.hardware import choose_device
+
+    if isinstance(recipe, SB3Recipe):
+        from ris_agents.sb3.trainer import SB3Trainer
+
+        return SB3Trainer(task.scenario, recipe, task.evaluations, choose_device(device))
+    from ris_agents.learned.belief_trainer import BeliefTrainer
+    from ris_agents.learned.trainer import PolicyTrainer
+
+    kind = BeliefTrainer if recipe.belief else PolicyTrainer
+    return kind(task.scenario, recipe, choose_device(device))

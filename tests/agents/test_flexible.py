@@ -13,7 +13,8 @@ from ris_agents.learned.recipe import make_recipe
 from ris_agents.learned.trainer import PolicyTrainer
 from ris_agents.sb3.recipe import make_sb3_recipe
 from ris_agents.training import agent as trained_agents
-from ris_agents.training.run import Budget, Run
+from ris_agents.training.budget import Budget
+from ris_agents.training.run import Run
 from ris_eval import evaluate, train
 from ris_eval.ranking import label
 

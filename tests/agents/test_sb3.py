@@ -17,8 +17,9 @@ from ris_agents import SB3Agent, load_agent, make_sb3_env
 from ris_agents.registry import SB3_AGENTS
 from ris_agents.sb3.recipe import make_sb3_recipe
 from ris_agents.sb3.trainer import SB3Trainer
+from ris_agents.training.budget import Budget
 from ris_agents.training.header import Provenance
-from ris_agents.training.run import Budget, Run
+from ris_agents.training.run import Run
 from ris_eval import TASKS, evaluate, train
 
 TINY = {"n_envs": 8, "batch_size": 24, "width": 16, "validation_episodes": 16, "gradient_steps": 1}

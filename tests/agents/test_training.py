@@ -20,8 +20,9 @@ from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.recipe import make_recipe
 from ris_agents.learned.trainer import PolicyTrainer
+from ris_agents.training.budget import Budget
 from ris_agents.training.header import Provenance
-from ris_agents.training.run import Budget, Run
+from ris_agents.training.run import Run
 from ris_agents.training.tensor_files import read_header, read_tensors, write_tensors
 from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator

@@ -8,11 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ris_agents.training.budget import Budget
 from ris_agents.training.hardware import describe_hardware
 from ris_agents.training.header import CHECKPOINT, Provenance, current_settings, describe_checkpoint
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer
-from ris_gym.core.errors import InputError, whole_number
+from ris_gym.core.errors import InputError
 from ris_gym.families.loading import load_scenario
 
 SAVE_EVERY_SECONDS = 10.0
@@ -20,27 +21,6 @@ VALIDATIONS = 20
 _VALIDATING_SHARE = 0.15
 """Under a time limit, validations are left out once they have taken this share of the time."""
 _STATE = "training state"
-
-
-@dataclass(frozen=True)
-class Budget:
-    """A run ends at whichever limit comes first, and its schedule is stretched to fit."""
-
-    episodes: int | None = None
-    minutes: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.episodes is not None or self.minutes is None:
-            object.__setattr__(self, "episodes", whole_number("episodes", self.episodes, 1))
-        if self.minutes is not None and not 0 < self.minutes < math.inf:
-            raise InputError(f"Expected minutes to be a positive number, got {self.minutes}.")
-        if self.minutes is not None:  # NumPy's numbers cannot be stored as JSON
-            object.__setattr__(self, "minutes", float(self.minutes))
-
-    def spent(self, episodes: int, seconds: float) -> float:
-        """The share that is used up, from 0 to 1."""
-        shares = (episodes / (self.episodes or math.inf), seconds / 60 / (self.minutes or math.inf))
-        return min(1.0, max(shares))
 
 
 @dataclass
