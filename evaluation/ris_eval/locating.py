@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ris_eval.pilot_log import read_pilots
+from ris_eval.pilot_log import PilotLog, read_pilots
 from ris_gym.core.errors import InputError
 from ris_gym.core.randomness import EpisodeRandom, derive_key
 from ris_gym.estimators import find_estimator, load_estimator, locate
 from ris_gym.families.loading import ScenarioLike, load_scenario
-from ris_gym.inference.diagnosis import diagnose
+from ris_gym.inference.diagnosis import POOR_FIT, diagnose, likely_mistake
 from ris_gym.inference.point import Estimator, check_locatable, count_probes, fewest_probes
+from ris_gym.physics.measurements import Measurements
 
 FORMAT_VERSION = 1
 TOO_FEW = "too few pilots"
+_SAMPLE_ROUNDS = (3, 5, 8, 16, 32)
+"""How many fixes each round of the search for a likely cause takes. Few files need a second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ class Located:
     misfit: np.ndarray
     flags: list[str]
     """Empty, a flag of `diagnose`, or `TOO_FEW`, for which the estimate is the area's centre."""
+    likely_cause: str | None = None
+    """A slip in logging that explains the file far better. With one, every fix is flagged."""
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute under its own name, in types that JSON holds."""
@@ -49,7 +54,9 @@ def locate_file(
     """Estimate and judge every fix.
 
     `reading` may hold `codebook`, `codebook_size`, `index_base` and `layout`.
-    A fix that cannot give a position is flagged. If none can, that is an error.
+    `calibrated` says that the radio has the scenario's phase reference and exact level, and
+    `paper_model` admits a family that describes no real site. A fix that cannot give a position
+    is flagged. If none can, that is an error.
     """
     site = load_scenario(scenario)
     if site.unphysical and not paper_model:
@@ -71,7 +78,7 @@ def locate_file(
         try:
             check_locatable(measurements, needed)
         except InputError as error:
-            refusals.append(error)
+            refusals.append(str(error))
         usable = count_probes(measurements, needed) >= needed
         given = None
         if estimator != "default":
@@ -84,4 +91,14 @@ def locate_file(
         flags[places] = np.where(usable, verdict.flags, TOO_FEW)
     if (flags == TOO_FEW).all():
         raise InputError(f"{path}: {refusals[0]}")
-    return Located([fix.label for fix in log.fixes], estimates, uncertainty_m, misfit, list(flags))
+    if cause := likely_mistake(_sample(log, np.flatnonzero(flags != TOO_FEW)), calibrated):
+        flags[flags == ""] = POOR_FIT
+    labels = [fix.label for fix in log.fixes]
+    return Located(labels, estimates, uncertainty_m, misfit, list(map(str, flags)), cause)
+
+
+def _sample(log: PilotLog, places: np.ndarray) -> list[Measurements]:
+    """A bounded number of these fixes, from all over the file, in batches that grow."""
+    ends = np.cumsum(_SAMPLE_ROUNDS)
+    rounds = np.split(np.random.default_rng(0).permutation(places), ends)[:-1]
+    return [heard for some in rounds for _, heard in log.batches(some)]

@@ -1,7 +1,10 @@
 """Files of measured pilots, with the probes that they were taken with."""
 
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -24,11 +27,14 @@ from ris_gym.physics.scenario import Scenario
 _BATCH_COEFFICIENTS = 2**21
 _COLUMNS = (
     Quantity("ris", also=("codeword", "ris_codeword", "ris_index"), numbered=True),
-    Quantity("pilot", also=("pilots", "power", ""), complex=True),
     Quantity("fix", required=False),
 )
 _BS_COLUMN = Quantity("bs", also=("bs_codeword", "bs_index"))
 """Needed only with several antennas."""
+_TONE_COLUMN = Quantity("subcarrier", also=("tone", "subcarrier_index"))
+"""Needed only with several subcarriers."""
+_PILOT_COLUMN = Quantity("pilot", also=("pilots", "power", ""), complex=True)
+_DBM, _MOST_DBM = "power_dbm", 250
 
 
 class Fix(NamedTuple):
@@ -36,6 +42,7 @@ class Fix(NamedTuple):
 
     label: str
     pilots: np.ndarray
+    """Over σ, (T,) or (T, F)."""
     probes: Callable[[], tuple[np.ndarray, np.ndarray]]
     """Gives ris (T, K, N) and bs (T, M), which for a whole log could be very large."""
 
@@ -46,16 +53,17 @@ class PilotLog(NamedTuple):
     scenario: Scenario
     fixes: list[Fix]
 
-    def batches(self) -> Iterator[tuple[list[int], Measurements]]:
+    def batches(
+        self, only: Iterable[int] | None = None
+    ) -> Iterator[tuple[list[int], Measurements]]:
         """The places in the file, and the measurements, of fixes with equal numbers of pilots."""
         groups: dict[int, list[int]] = {}
-        for place, fix in enumerate(self.fixes):
-            groups.setdefault(len(fix.pilots), []).append(place)
+        for place in range(len(self.fixes)) if only is None else only:
+            groups.setdefault(len(self.fixes[place].pilots), []).append(place)
+        scenario = load_scenario(self.scenario, pilots=max(len(fix.pilots) for fix in self.fixes))
         for pilots, places in groups.items():
-            scenario = load_scenario(self.scenario, pilots=pilots)
-            size = max(
-                1, _BATCH_COEFFICIENTS // (pilots * scenario.surface_count * scenario.elements)
-            )
+            each = scenario.surface_count * scenario.elements + scenario.tones
+            size = max(1, _BATCH_COEFFICIENTS // (pilots * each))
             for start in range(0, len(places), size):
                 fixes = [self.fixes[place] for place in places[start : start + size]]
                 parts = zip(*((*fix.probes(), fix.pilots) for fix in fixes), strict=True)
@@ -88,43 +96,62 @@ def read_pilots(
 
 def _from_arrays(file: Path, scenario: Scenario, layout: Layout | None) -> list[Fix]:
     needed = ("pilots", "ris", "bs")[: 2 + (scenario.antennas > 1)]
-    arrays = read_arrays(file, needed, ("bs",))
-    stored, surfaces = arrays["pilots"], (scenario.surface_count, scenario.elements)
-    if stored.squeeze().ndim > 2 or stored.size == 0:
-        raise InputError(f"Expected `pilots` to be fixes × T, got shape {stored.shape}.")
-    matrix = np.atleast_2d(stored.squeeze()).astype(np.result_type(stored, np.float64))
+    arrays = read_arrays(file, needed, ("bs",), stand_ins={"pilots": _DBM})
+    name, surfaces = (
+        _DBM if _DBM in arrays else "pilots",
+        (scenario.surface_count, scenario.elements),
+    )
+    stored = arrays[name].astype(np.result_type(arrays[name], np.float64))
+    axes = "fixes × T" + f" × {scenario.tones} subcarriers" * (scenario.tones > 1)
+    if not (candidates := _pilot_readings(stored, scenario.tones)):
+        hint = " Set the scenario's `subcarriers` to the file's." * (stored.squeeze().ndim == 3)
+        raise InputError(f"Expected `{name}` to be {axes}, got shape {stored.shape}.{hint}")
     readings = [
         (pilots, found)
-        for pilots in ([matrix, matrix.T] if matrix.size > 1 else [matrix])
-        if (found := _probe_readings(arrays["ris"], pilots.shape, surfaces))
+        for pilots in candidates
+        if (found := _probe_readings(arrays["ris"], pilots.shape[:2], surfaces))
     ]
     if not readings:
         each = " × ".join(map(str, surfaces[scenario.surface_count == 1 :]))
         raise InputError(
-            f"Expected `ris` to be T × {each} or fixes × T × {each}, for `pilots` of fixes × T. "
+            f"Expected `ris` to be T × {each} or fixes × T × {each}, for `{name}` of {axes}. "
             f"Got {arrays['ris'].shape} and {stored.shape}."
         )
-    if len(matrix) == 1 and len(readings) > 1:
+    if stored.squeeze().ndim < 2 and len(readings) > 1:
         # A vector is one fix, unless the shapes of both arrays state many fixes of one pilot.
         many = arrays["ris"].shape == (*stored.shape, *surfaces) and stored.shape[1:] == (1,)
         del readings[0 if many else 1]
-    pilots, found = settle("pilots", stored.shape, readings, layout)
+    pilots, found = settle(name, stored.shape, readings, layout)
     ris, bs = settle("ris", arrays["ris"].shape, found, layout), np.ones((1, pilots.shape[1], 1))
     if "bs" in arrays:
-        if not (found := _probe_readings(arrays["bs"], pilots.shape, (scenario.antennas,))):
+        if not (found := _probe_readings(arrays["bs"], pilots.shape[:2], (scenario.antennas,))):
             raise InputError(
                 f"Expected `bs` to be T × {scenario.antennas}, or one such for each fix, with "
-                f"(fixes, T) = {pilots.shape}. Got {arrays['bs'].shape}."
+                f"(fixes, T) = {pilots.shape[:2]}. Got {arrays['bs'].shape}."
             )
         bs = settle("bs", arrays["bs"].shape, found, layout)
         check_unit_modulus("bs", arrays["bs"])
+    sizes = np.array([math.prod(shape) for shape in scenario.surface_shapes])
+    if (unused := np.arange(scenario.elements) >= sizes[:, None]).any():
+        arrays["ris"] = ris = np.where(unused, 1, ris)  # a smaller surface may be padded anyhow
     check_unit_modulus("ris", arrays["ris"])
-    _check_kind(scenario, pilots, named_power=False)
+    pilots = _over_noise(scenario, pilots, name)
 
     def probes(fix: int) -> tuple[np.ndarray, np.ndarray]:
         return ris[fix % len(ris)], bs[fix % len(bs)]
 
     return [Fix(str(fix), row, partial(probes, fix)) for fix, row in enumerate(pilots)]
+
+
+def _pilot_readings(stored: np.ndarray, tones: int) -> list[np.ndarray]:
+    """Each way to see `stored` as (fixes, T), or as (fixes, T, F) with several tones."""
+    if stored.size == 0 or stored.squeeze().ndim > 2 + (tones > 1):
+        return []
+    if tones == 1:
+        matrix = np.atleast_2d(stored.squeeze())
+        return [matrix, matrix.T] if matrix.size > 1 else [matrix]
+    stated = [each if each.ndim == 3 else each.squeeze() for each in turns(stored)]
+    return [np.array(each, ndmin=3) for each in stated if each.shape[-1:] == (tones,)]
 
 
 def _probe_readings(
@@ -144,7 +171,12 @@ def _probe_readings(
 def _from_table(
     file: Path, scenario: Scenario, codebook: Codebook, index_base: int | None
 ) -> list[Fix]:
-    table = Table(file, _COLUMNS if codebook.bs is None else (*_COLUMNS, _BS_COLUMN))
+    columns = [*_COLUMNS, *[_BS_COLUMN] * (codebook.bs is not None)]
+    columns += [_TONE_COLUMN] * (scenario.tones > 1)
+    try:  # beside a column of pilots, `power_dbm` may well be the transmit power
+        table = Table(file, [_PILOT_COLUMN, *columns])
+    except InputError:
+        table = Table(file, [replace(_PILOT_COLUMN, also=(*_PILOT_COLUMN.also, _DBM)), *columns])
     surfaces = table.real("ris")[0].size
     if surfaces != scenario.surface_count:
         raise InputError(
@@ -153,9 +185,8 @@ def _from_table(
         )
     sizes = {"ris": len(codebook.ris)} | ({} if codebook.bs is None else {"bs": len(codebook.bs)})
     indices = _indices(table, sizes, index_base)
-    pilots = table.complex("pilot")
-    _check_kind(scenario, pilots, named_power=table.spelling("pilot") == "power")
-    _check_other_columns(table)
+    pilots = _over_noise(scenario, table.complex("pilot"), table.spelling("pilot"))
+    _check_other_columns(table, scenario.tones)
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(table.labels("fix") if table.has("fix") else ["0"] * len(pilots)):
         rows.setdefault(label, []).append(row)
@@ -164,7 +195,45 @@ def _from_table(
         bs = np.ones((len(chosen), 1)) if codebook.bs is None else codebook.bs[chosen[:, -1]]
         return codebook.ris[chosen[:, :surfaces]], bs
 
-    return [Fix(label, pilots[own], partial(probes, indices[own])) for label, own in rows.items()]
+    fixes, tones = [], _tone_numbers(table, scenario.tones) if scenario.tones > 1 else None
+    for label, own in rows.items():
+        grid = np.array(own)
+        if tones is not None:
+            grid = _rows_by_tone(table, own, indices, tones, scenario.tones)
+        first = grid.reshape(len(grid), -1)[:, 0]
+        fixes.append(Fix(label, pilots[grid], partial(probes, indices[first])))
+    return fixes
+
+
+def _tone_numbers(table: Table, count: int) -> np.ndarray:
+    """Each row's subcarrier, counted from 0 at the lowest frequency."""
+    values = table.real("subcarrier")
+    distinct = np.unique(values)
+    if len(distinct) != count or (np.diff(distinct) != 1).any():
+        raise InputError(
+            f"Expected `subcarrier` to number the scenario's {count} subcarriers with no gaps, "
+            f"got {len(distinct)} numbers from {distinct[0]:g} to {distinct[-1]:g}."
+        )
+    return distinct.searchsorted(values)
+
+
+def _rows_by_tone(
+    table: Table, rows: list[int], indices: np.ndarray, tones: np.ndarray, count: int
+) -> np.ndarray:
+    """One fix's `rows`, in any order, as (T, F). Codewords that come again are another pilot."""
+    pilots: dict[tuple[bytes, int], dict[int, int]] = {}
+    repeats: Counter[tuple[bytes, int]] = Counter()
+    for row in rows:
+        codewords, tone = indices[row].tobytes(), int(tones[row])
+        pilots.setdefault((codewords, repeats[codewords, tone]), {})[tone] = row
+        repeats[codewords, tone] += 1
+    for own in pilots.values():
+        if len(own) < count:
+            raise InputError(
+                f"Line {table.lines[min(own.values())]}: this pilot has rows for {len(own)} of the "
+                f"{count} subcarriers. Expected one row for each."
+            )
+    return np.array([[own[tone] for tone in sorted(own)] for own in pilots.values()])
 
 
 def _indices(table: Table, sizes: dict[str, int], base: int | None) -> np.ndarray:
@@ -183,7 +252,7 @@ def _indices(table: Table, sizes: dict[str, int], base: int | None) -> np.ndarra
     return np.hstack(columns).astype(int) - first
 
 
-def _check_other_columns(table: Table) -> None:
+def _check_other_columns(table: Table, tones: int) -> None:
     """Refuse a column that is not read, if it shows that the rows mean something else."""
     for name, cells in table.other_columns():
         distinct = len(set(cells) - {""})
@@ -191,8 +260,15 @@ def _check_other_columns(table: Table) -> None:
             raise InputError(
                 f"Its column `{name}` picks codewords of the BS, but the scenario has one antenna."
             )
-        # A constant cannot tell fixes apart, and nor can a row number or a time.
-        if not table.has("fix") and 1 < distinct < len(cells):
+        if distinct > 1 and present([_TONE_COLUMN], [name]):
+            raise InputError(f"It has a column `{name}`, but the scenario has one subcarrier.")
+        if distinct > 1 and present([Quantity(_DBM)], [name]):
+            raise InputError(
+                f"Both `{table.spelling('pilot') or 're'}` and `{name}` could be the pilots. Keep "
+                "one, and remove or rename the other."
+            )
+        # A constant cannot tell fixes apart, and nor can a number or a time of each row or pilot.
+        if not table.has("fix") and 1 < distinct < len(cells) // tones:
             called = f"`{name}`" if name else "without a name"
             raise InputError(
                 f"It has a column {called}, but none called `fix`. Name the column that tells "
@@ -200,11 +276,17 @@ def _check_other_columns(table: Table) -> None:
             )
 
 
-def _check_kind(scenario: Scenario, pilots: np.ndarray, named_power: bool) -> None:
-    """Powers that were read as complex pilots would give confident nonsense."""
-    all_positive = pilots.size > 1 and not pilots.imag.any() and pilots.real.min() > 0
-    if scenario.measurement == "complex" and (named_power or all_positive):
+def _over_noise(scenario: Scenario, values: np.ndarray, name: str) -> np.ndarray:
+    """The pilots that a file has under `name`. Powers taken as complex would give nonsense."""
+    all_positive = values.size > 1 and not values.imag.any() and values.real.min() > 0
+    if scenario.receiver.is_complex and (name in ("power", _DBM) or all_positive):
+        what = "powers" if name == _DBM else "real and positive, as powers are"
         raise InputError(
-            "Its pilots are real and positive, as powers are, but the scenario measures complex "
-            "ones. For powers, add --set measurement=power."
+            f"Its pilots are {what}, but the scenario measures complex ones. For powers, add "
+            "--set measurement=power."
         )
+    if name != _DBM:
+        return values
+    if values.imag.any() or values.real.max() > _MOST_DBM:
+        raise InputError(f"Expected `{_DBM}` to be real, and at most {_MOST_DBM} dBm.")
+    return 10 ** ((values.real - scenario.noise_dbm) / 10)

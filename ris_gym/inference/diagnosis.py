@@ -1,24 +1,41 @@
 """How far an estimate may be off, and whether the scenario explains its pilots at all."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammainccinv, gammaincinv
 
-from ris_gym.inference.belief import belief_of, misfit_limit
+from ris_gym.core.arrays import chunks, power_of
+from ris_gym.inference.belief import FALSE_ALARMS, belief_of, misfit_limit
 from ris_gym.inference.posterior import Posterior
 from ris_gym.physics.law import PilotLaw
-from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.measurements import MODULUS_TOLERANCE, Measurements
 
 NO_SIGNAL, POOR_FIT, AMBIGUOUS = "no signal", "poor fit", "ambiguous"
 LEAST_EVIDENCE = 6.0
 """A user must explain the pilots exp(this) times as well as noise alone does."""
-MOST_RIVALS = 0.01
-"""A fix is ambiguous if more of its probability than this lies on other peaks."""
-_EVIDENCE_SAMPLES = 16
-_FAR_BETTER = 15.0
+LEAST_EVIDENCE_IF_LOUD = 2.0
+"""And exp(this) times as well as noise of any power does.
+
+Wrong places together explain pilots about as well as such noise, so a fix below this is ambiguous.
+"""
+MOST_RIVALS = 0.04
+"""A fix is ambiguous if more of its probability than this lies on other peaks.
+
+A rival of this share is five times the uncertainty away, however far off it lies."""
+SAME_PLACE = 0.05
+"""Peaks are no rivals if they are nearer than this share of a blind guess's error."""
+BELOW_THE_NOISE = "the pilots lie far below the noise, as if they had not been divided by σ"
+_EVIDENCE_SAMPLES, _EPISODES_AT_ONCE = 16, 64
+_FAR_BETTER = 10.0
 """Another reading of a file is its likely meaning if it is exp(this) times as likely."""
+_MOST_GAIN = 20.0
+"""No one fix adds more than this to those log odds, so that a freak cannot outvote the rest."""
+_FAR_BELOW = 0.25
+"""A share of the noise's power."""
 
 
 class Diagnosis(NamedTuple):
@@ -42,22 +59,37 @@ def diagnose(
 
     Unless `calibrated`, the radio is taken to have no phase reference and no exact level.
     """
-    belief, parts, done = belief_of(heard.scenario, calibrated).update(heard), [], 0
-    for posterior in belief.posteriors():
-        rows = slice(done, done := done + len(posterior.counts))
-        own = posterior.mean if estimates is None else estimates[rows]
-        parts.append(_judged(belief.law, heard[rows], posterior, own))
+    parts, done = [], 0
+    for some in chunks(len(heard), 1, _EPISODES_AT_ONCE):  # a belief keeps tables for each episode
+        belief = belief_of(heard.scenario, calibrated).update(heard[some])
+        for posterior in belief.posteriors():
+            rows = slice(done, done := done + len(posterior.counts))
+            own = posterior.mean if estimates is None else estimates[rows]
+            parts.append(_judged(belief.law, heard[rows], posterior, own))
     return Diagnosis(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def likely_mistake(heard: Measurements, calibrated: bool = False) -> str | None:
-    """A common slip in logging that would explain these few fixes far better, if there is one."""
-    as_given, found = diagnose(heard, calibrated).evidence, {}
-    for mistake, other in _other_readings(heard):
-        gains = diagnose(other, calibrated).evidence - as_given
-        if gains.sum() > _FAR_BETTER and np.median(gains) > 0:
-            found[gains.sum()] = mistake
-    return found[max(found)] if found else None
+def likely_mistake(fixes: Sequence[Measurements], calibrated: bool = False) -> str | None:
+    """A common slip in logging that would explain the pilots far better, if there is one.
+
+    Each other reading of the pilots is weighed against the given one, over one batch of `fixes`
+    after another, until it is clearly worse or some reading is clearly better.
+    """
+    if _below_the_noise(fixes):
+        return BELOW_THE_NOISE
+    gains: dict[int, np.ndarray] = defaultdict(lambda: np.empty(0))
+    for heard in fixes:
+        readings = dict(enumerate(_other_readings(heard)))
+        if not (open_ones := [each for each in readings if gains[each].sum() > -_FAR_BETTER]):
+            break
+        given = diagnose(heard, calibrated)
+        for each in open_ones:
+            gain = _gain(diagnose(readings[each][1], calibrated), given)
+            gains[each] = np.append(gains[each], gain)
+        best = max(open_ones, key=lambda each: gains[each].sum())
+        if gains[best].sum() > _FAR_BETTER and np.mean(gains[best] < 0) < 0.5:
+            return readings[best][0]
+    return None
 
 
 def _judged(
@@ -69,17 +101,41 @@ def _judged(
     shifts = np.full((len(heard), 1 + estimates.shape[1]), 0.5)
     samples = posterior.sample(_EVIDENCE_SAMPLES, shifts)
     ratios = law.likelihood(heard)(samples).log_density - posterior.log_density(samples)
-    energy = (abs(law.receiver.amplitudes(heard.pilots)) ** 2).reshape(len(heard), -1).sum(axis=1)
-    evidence = np.median(ratios, axis=1) - np.log(law.scenario.area.volume) + energy
-    is_loud = energy > misfit_limit(law, heard) / law.receiver.freedom(1)
+    of_user = np.median(ratios, axis=1) - np.log(law.scenario.area.volume)
+    size, energy = heard.pilots[0].size, _energy(heard)
+    loudness = np.maximum(energy / size, 1)
+    evidence, of_loud_noise = of_user + energy, -size * np.log(loudness) - energy / loudness
+    is_loud = energy > gammainccinv(size, FALSE_ALARMS)
+    rivals = posterior.rival_share(beyond_m=SAME_PLACE * law.scenario.area.guess_rmse_m)
+    over_loud_noise = of_user - of_loud_noise
     faults = {
         NO_SIGNAL: ~(evidence > LEAST_EVIDENCE) & ~is_loud,
-        POOR_FIT: ~(posterior.misfit <= misfit_limit(law, heard)) | ~(evidence > 0),
-        AMBIGUOUS: posterior.rival_share() > MOST_RIVALS,
+        POOR_FIT: ~(posterior.misfit <= misfit_limit(law, heard))
+        | ~(over_loud_noise > -LEAST_EVIDENCE),
+        AMBIGUOUS: (rivals > MOST_RIVALS) | (over_loud_noise < LEAST_EVIDENCE_IF_LOUD),
     }
     flags = np.select(list(faults.values()), list(faults), "").astype(object)
-    misfit = posterior.misfit / law.receiver.freedom(heard.pilots[0].size)
+    misfit = posterior.misfit / law.receiver.freedom(size)
     return Diagnosis(estimates, uncertainty_m, misfit, evidence, flags)
+
+
+def _energy(heard: Measurements) -> np.ndarray:
+    """Of each episode's pilots, (batch,). Noise alone gives about 1 for each sample."""
+    amplitudes = heard.scenario.receiver.amplitudes(heard.pilots)
+    return power_of(amplitudes).reshape(len(heard), -1).sum(axis=1)
+
+
+def _below_the_noise(fixes: Sequence[Measurements]) -> bool:
+    """Whether the pilots are too weak even to be noise."""
+    energy = sum(_energy(each).sum() for each in fixes)
+    samples = sum(each.pilots.size for each in fixes)
+    return energy < min(_FAR_BELOW * samples, gammaincinv(samples, FALSE_ALARMS))
+
+
+def _gain(other: Diagnosis, given: Diagnosis) -> np.ndarray:
+    """The log odds of another reading. It cannot gain by being the less bad of two bad fits."""
+    gain = np.nan_to_num(other.evidence - given.evidence).clip(-_MOST_GAIN, _MOST_GAIN)
+    return np.where(np.isin(other.flags, (POOR_FIT, NO_SIGNAL)), np.minimum(gain, 0), gain)
 
 
 def _other_readings(heard: Measurements) -> Iterator[tuple[str, Measurements]]:
@@ -87,9 +143,6 @@ def _other_readings(heard: Measurements) -> Iterator[tuple[str, Measurements]]:
     scenario, conjugated = heard.scenario, heard.pilots.conj()
     if scenario.receiver.is_complex:
         yield "the pilots are conjugated", replace(heard, pilots=conjugated)
-    if abs(heard.ris.imag).max() > 1e-3:
-        both = replace(heard, ris=heard.ris.conj(), bs=heard.bs.conj(), pilots=conjugated)
-        yield "all phases are conjugated, as under the opposite sign convention", both
     order = np.tile(np.arange(scenario.elements), (scenario.surface_count, 1))
     for own, (rows, columns) in zip(order, scenario.surface_shapes, strict=True):
         own[: rows * columns] = np.arange(rows * columns).reshape(columns, rows).T.ravel()
@@ -97,3 +150,9 @@ def _other_readings(heard: Measurements) -> Iterator[tuple[str, Measurements]]:
     for each in orders.values() if (np.diff(order) < 0).any() else ():
         ris = np.take_along_axis(heard.ris, each[None, None], axis=-1)
         yield "the elements are in column order, and not row by row", replace(heard, ris=ris)
+    if max(abs(heard.ris.imag).max(), abs(heard.bs.imag).max()) > MODULUS_TOLERANCE:
+        turned = replace(heard, ris=heard.ris.conj(), bs=heard.bs.conj())
+        yield "the probes are conjugated: their phases have the opposite sign", turned
+        if scenario.receiver.is_complex:
+            both = replace(turned, pilots=conjugated)
+            yield "the pilots and the probes are conjugated, as under exp(−jωt)", both

@@ -110,14 +110,15 @@ class Posterior:
             others = self.log_density(self.points.reshape(len(self.counts), self.counts[0], -1))
         return self.expectation((others.ravel() > own) + (others.ravel() == own) / 2)
 
-    def rival_share(self) -> np.ndarray:
-        """The probability (batch,) that lies on other peaks than the highest."""
+    def rival_share(self, beyond_m: float = 0) -> np.ndarray:
+        """The probability (batch,) that lies on other peaks, over `beyond_m` from the highest."""
         count, dimensions = self.mean.shape
         samples = self.sample(_RIVAL_SAMPLES, np.full((count, 1 + dimensions), 0.5))
         heights = self.log_density(samples)
         top = samples[np.arange(count), heights.argmax(axis=1), None]
         valleys = [self.log_density(top + share * (samples - top)) for share in (0.2, 0.45, 0.7)]
-        return (np.min(valleys, axis=0) < heights - _VALLEY_DEPTH).mean(axis=1)
+        apart = np.min(valleys, axis=0) < heights - _VALLEY_DEPTH
+        return (apart & (np.linalg.norm(samples - top, axis=-1) > beyond_m)).mean(axis=1)
 
     @cached_property
     def _starts(self) -> np.ndarray:

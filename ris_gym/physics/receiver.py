@@ -79,20 +79,15 @@ class Receiver:
     def fit(self, pilots: np.ndarray, mean: np.ndarray, scatter: np.ndarray | None) -> Fit:
         """The fit (batch, S) of `pilots` (batch, T) to S Gaussians.
 
-        `mean` is (batch, S, T), and `scatter` (batch, S or 1, T, T). An unknown level is set so
-        that each Gaussian has the energy that was heard.
+        `mean` is (batch, S, T), and `scatter` (batch, S or 1, T, T). An unknown level is fitted to
+        each Gaussian.
         """
         heard, penalty = self.amplitudes(pilots)[:, None], np.zeros(())
         if not self.knows_level:
-            expected = power_of(mean).sum(axis=-1) + 1e-30
-            expected = expected if scatter is None else expected + np.linalg.trace(scatter).real
-            energy = power_of(heard).sum(axis=-1)
-            level = np.maximum(energy - pilots.shape[1], 1) / expected
-            mean = mean * np.sqrt(level)[..., None]
-            scatter = None if scatter is None else scatter * level[..., None, None]
+            level = self._level(heard, mean, scatter)
+            mean, scatter = _louder(level, mean, scatter)
             penalty = 2 * np.log1p((10 * np.log10(level) / LEVEL_DOUBT_DB) ** 2 / 3)
-        mean, covariance = self.gaussian(mean, scatter)
-        heard, mean, log_determinant = _whitened(heard, mean, covariance)
+        heard, mean, log_determinant = _whitened(heard, *self.gaussian(mean, scatter))
         misfit, bonus = self._residual(heard, mean)
         return Fit(bonus - misfit - self.freedom(1) * log_determinant - penalty, misfit)
 
@@ -155,6 +150,22 @@ class Receiver:
         `signal` (..., samples) is heard in white noise, and has `slopes` (..., P, samples).
         """
         return np.concatenate([slopes.real, slopes.imag], axis=-1)
+
+    def _level(self, heard: np.ndarray, mean: np.ndarray, scatter: np.ndarray | None) -> np.ndarray:
+        """The factor (batch, S) on each Gaussian's power that suits the amplitudes `heard`.
+
+        It first matches the energy. But one strong path that fades would then set the level of all
+        the others, so with scatter it is corrected: by the u that makes u · `heard` most likely.
+        """
+        expected, samples = power_of(mean).sum(axis=-1) + 1e-30, heard.shape[-1]
+        expected = expected if scatter is None else expected + np.linalg.trace(scatter).real
+        level = np.maximum(power_of(heard).sum(axis=-1) - samples, 1) / expected
+        if scatter is None:
+            return level
+        white, mean, _ = _whitened(heard, *self.gaussian(*_louder(level, mean, scatter)))
+        energy, overlap = power_of(white).sum(axis=-1), abs(np.vecdot(mean, white))
+        root = np.sqrt(overlap**2 + 4 * self.freedom(samples) * energy)
+        return level * np.maximum(2 * energy / (overlap + root + 1e-300), 1e-3) ** 2
 
     def _residual(self, heard: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The misfit of whitened pilots, and what to add to its negative for the log density."""
@@ -299,6 +310,14 @@ def central_slopes(values: np.ndarray, step_m: float, axis: int) -> np.ndarray:
     """The slopes along each axis of space, from `values` whose `axis` is a `central_stencil`."""
     _, ahead, behind = np.split(values, [1, math.ceil(values.shape[axis] / 2)], axis)
     return (ahead - behind) / (2 * step_m)
+
+
+def _louder(
+    level: np.ndarray, mean: np.ndarray, scatter: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Gaussians (batch, S, …) with `level` (batch, S) times the power."""
+    louder = mean * np.sqrt(level)[..., None]
+    return louder, None if scatter is None else scatter * level[..., None, None]
 
 
 def _whitened(

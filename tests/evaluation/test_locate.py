@@ -1,47 +1,123 @@
 """`ris-gym locate`: its uncertainties and its flags."""
 
 import json
+import tracemalloc
 
 import numpy as np
+import plain_geometric
 import pytest
 from conftest import EXAMPLES, play, rms
 
 import ris_gym
+from benchmarks.locate import CASES, Case, located, log_of, noise_like
 from ris_eval import locate_file
 
-SITE = EXAMPLES / "site"
+SITE, FAULTS = EXAMPLES / "site", EXAMPLES.parent / "tests" / "misread"
+
+
+def judged(found, positions):
+    """Which fixes are unflagged, and each one's error over its uncertainty."""
+    errors_m = np.linalg.norm(found.estimates - positions, axis=1)
+    return np.array(found.flags) == "", errors_m / found.uncertainty_m
 
 
 @pytest.mark.parametrize(
-    ("name", "fields", "count"),
-    [
-        ("siso", {"pilots": 9}, 400),
-        ("miso-2ris", {"random_phase": True}, 300),
-        ("siso", {"measurement": "power", "pilots": 16}, 200),
-        ("room", {}, 60),
-        ("room", {"measurement": "power"}, 30),
-        ("room-multipath", {}, 60),
-        (SITE / "channels.npz", {"pilots": 16, "power_dbm": 45}, 200),
-    ],
-    ids=str,
+    "name", ["room-8", "recording", "siso", "street", "desk", "desk-power"]
 )
-def test_uncertainty_is_honest_and_foreign_pilots_are_flagged(tmp_path, name, fields, count):
-    scenario = ris_gym.load_scenario(name, **fields)
-    measurements, positions = play(count, scenario=scenario)
-    probes = {"ris": measurements.ris, "bs": measurements.bs}
-    np.savez(tmp_path / "own.npz", pilots=measurements.pilots, **probes)
-    found = locate_file(tmp_path / "own.npz", scenario)
-    assert np.mean(np.array(found.flags) != "") < 0.04
-    scaled = np.linalg.norm(found.estimates - positions, axis=1) / found.uncertainty_m
-    assert 0.4 < np.median(scaled) < 1.5
+def test_good_pilots_are_trusted_with_an_honest_uncertainty(name):
+    heard, positions = log_of(CASES[name], 20, seed=2)
+    trusted, scaled = judged(found := located(heard), positions)
+    assert trusted.mean() >= 0.9 and found.likely_cause is None
+    assert 0.3 < np.median(scaled) < 1.5 and scaled[trusted].max() < 5
 
-    shuffled = np.random.default_rng(0).permutation(measurements.pilots[:20].ravel())
-    np.savez(
-        tmp_path / "foreign.npz",
-        pilots=3 * shuffled.reshape(20, -1),
-        **{k: v[:20] for k, v in probes.items()},
+
+@pytest.mark.parametrize("name", ["room-65", "room-70", "office-55"])
+def test_weak_pilots_are_right_or_flagged(name):
+    heard, positions = log_of(CASES[name], 12, seed=2)
+    trusted, scaled = judged(found := located(heard), positions)
+    assert (scaled[trusted] < 5).all() and found.likely_cause is None
+    assert "poor fit" not in found.flags and {"ambiguous", "no signal"} & set(found.flags)
+
+
+def test_few_pilots_in_multipath_give_no_wrong_peak():
+    found = locate_file(FAULTS / "room_multipath_8.npz", "room-multipath")
+    assert found.flags[0] or rms(found.estimates - (-3.29, 3.43)) < 0.05
+
+
+@pytest.mark.parametrize("power_dbm", [-20, 45, 100])
+def test_noise_is_no_signal_at_any_power(power_dbm):
+    scenario = ris_gym.load_scenario(SITE / "channels.npz", power_dbm=power_dbm)
+    found = locate_file(FAULTS / "noise.npz", scenario)
+    assert found.flags == ["no signal"] * 3 and found.likely_cause is None
+
+
+@pytest.mark.parametrize("name", ["recording", "siso-power", "street"])
+@pytest.mark.parametrize("amplitude", [1, 30])
+def test_noise_of_any_loudness_is_flagged(name, amplitude):
+    heard, _ = log_of(CASES[name], 3, seed=2)
+    found = located(heard, pilots=noise_like(heard, amplitude, 0))
+    assert all(found.flags) and found.likely_cause is None
+
+
+def test_pilots_that_are_not_over_sigma_are_named_as_the_cause(command):
+    options = ("--scenario", "siso-halfwave", "--paper-model", "--json")
+    status, out, err = command("locate", FAULTS / "not_over_sigma.csv", *options)
+    assert status == 0 and all(json.loads(out)["flagged"])
+    assert "below the noise" in json.loads(out)["likely_cause"] and "divided by σ" in err
+
+
+@pytest.mark.parametrize("case", [Case("siso-halfwave", 3, {}), CASES["desk"]], ids=["far", "desk"])
+def test_conjugated_pilots_and_column_order_are_named_as_the_cause(case):
+    heard, _ = log_of(case, 40 if case.scenario == "siso-halfwave" else 3, seed=2)
+    grid = heard.ris.reshape(*heard.ris.shape[:-1], *heard.scenario.surface_shape)
+    slips = {
+        "conjugated": {"pilots": heard.pilots.conj()},
+        "column order": {"ris": grid.mT.reshape(heard.ris.shape)},
+    }
+    for cause, changes in slips.items():
+        found = located(heard, **changes)
+        assert cause in found.likely_cause and all(found.flags)
+
+
+def test_the_far_field_is_refused_and_the_site_that_it_names_works(command):
+    arguments = ("locate", SITE / "pilots.npz", "--scenario", "siso")
+    status, out, err = command(*arguments)
+    assert (status, out) == (2, "") and "--paper-model" in err and "scenario street" in err
+    record = json.loads(command(*arguments, "--paper-model", "--json")[1])
+    errors_m = np.linalg.norm(
+        np.subtract(record["estimates"], [(-30, 20), (-20, 40), (-10, 65)]), axis=1
     )
-    assert locate_file(tmp_path / "foreign.npz", scenario).flags.count("poor fit") >= 18
+    assert (errors_m < 3 * np.array(record["uncertainty_m"])).all() and not record["likely_cause"]
+
+
+def test_exact_path_lengths_over_two_surfaces_with_the_bs_off_their_normals():
+    scenario = ris_gym.load_scenario(SITE / "corner.toml", power_dbm=40)
+    (ris, _), positions = plain_geometric.random_probes(scenario), [(-5, 6, 1.2), (6, 12, 1.9)]
+    pilots = plain_geometric.noisy_pilots(scenario, ris, positions, level_db=-6)
+    heard = ris_gym.Measurements(scenario, np.stack([ris] * 2), None, pilots)
+    trusted, scaled = judged(found := located(heard), positions)
+    assert trusted.all() and (scaled < 4).all() and (found.uncertainty_m < 0.3).all()
+
+
+def test_the_samples_give_three_dimensions(command):
+    street = (SITE / "street.csv", "--scenario", "street")
+    desk = (SITE / "desk.csv", "--scenario", SITE / "desk.toml", "--codebook", "random")
+    for arguments, first_user in [(street, (-6, 6, 1.5)), (desk, (-0.4, 0.8, 1.2))]:
+        status, out, err = command("locate", *arguments, "--csv")
+        header, row, *_ = (line.split(",") for line in out.splitlines())
+        assert (status, err, header[1:5]) == (0, "", ["x_m", "y_m", "z_m", "uncertainty_m"])
+        assert rms(np.array(row[1:4], float) - first_user) < 3 * float(row[4])
+
+
+def test_memory_does_not_grow_with_the_fixes(tmp_path):
+    heard, peaks = play(192, scenario="siso-halfwave", pilots=3, shared=True)[0], []
+    for count in (1, 96, 192):
+        np.savez(tmp_path / "log.npz", pilots=heard.pilots[:count], ris=heard.ris[0])
+        tracemalloc.start()
+        locate_file(tmp_path / "log.npz", "siso-halfwave", paper_model=True)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
 
 
 def test_flagged_fixes_still_exit_zero(command):

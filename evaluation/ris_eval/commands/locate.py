@@ -11,6 +11,13 @@ from typer import Argument, Option
 from ris_eval.commands import options
 from ris_gym.core.errors import InputError
 
+_ADVICE = {
+    "no signal": "Those with no signal may be noise alone.",
+    "poor fit": "For a poor fit, check the geometry, the codebook, and that the pilots are divided "
+    "by σ.",
+    "ambiguous": "Ambiguous ones fit several places, and need more pilots or more power.",
+}
+
 
 def run(
     pilots_file: Annotated[Path, Argument(help="Measured pilots: .npz, .mat or .csv.")],
@@ -67,8 +74,8 @@ def run(
         ]
         print_table(str(pilots_file), header, shown, numeric=header)
     if flagged := sum(map(bool, found.flags)):
-        print(
-            f"{flagged} of {len(rows)} fixes are flagged: do not trust their positions. Check the "
-            "geometry, the power, the codebook, and that the pilots are divided by σ.",
-            file=sys.stderr,
-        )
+        advice = [text for flag, text in _ADVICE.items() if flag in found.flags]
+        if found.likely_cause:
+            advice = [f"The likely cause is that {found.likely_cause}."]
+        warning = f"{flagged} of {len(rows)} fixes are flagged: do not trust their positions."
+        print(warning, *advice, file=sys.stderr)

@@ -1,6 +1,6 @@
 """Named arrays from `.npz` and `.mat` files, which give the same arrays in every format."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,11 +31,13 @@ def read_arrays(
     required: Collection[str],
     optional: Collection[str] = (),
     gaps: Collection[str] = (),
+    stand_ins: Mapping[str, str] | None = None,
 ) -> dict[str, np.ndarray]:
     """The finite, numeric variables of these names, each in the shape that the file states.
 
     The names follow the rules of `find_quantities`, and any variable may be stored in two parts.
     Those named in `gaps` may hold NaN, and their −inf, the logarithm of nothing, becomes NaN.
+    `stand_ins` gives, for a required name, another variable that the file may have in its place.
     """
     if file.suffix.lower() not in ARRAY_SUFFIXES:
         raise InputError("Expected a file that ends in .npz or .mat.")
@@ -46,6 +48,8 @@ def read_arrays(
     ]
     try:
         with open_container(file) as container:
+            for name, other in (stand_ins or {}).items():
+                quantities = _with_stand_in(container[0], quantities, name, Quantity(other))
             return _arrays(container, quantities, gaps)
     except InputError:
         raise
@@ -62,6 +66,20 @@ def variable_names(file: Path) -> list[str]:
         with open_container(file) as (variables, _):
             return [each.name for each in variables]
     return []
+
+
+def _with_stand_in(
+    variables: list[Variable], quantities: list[Quantity], name: str, other: Quantity
+) -> list[Quantity]:
+    """`quantities`, with `other` in place of the one called `name` if the file has only that."""
+    (usual,) = (each for each in quantities if each.name == name)
+    own, others = (
+        {each.entries for each in variables if present([quantity], [each.name])}
+        for quantity in (usual, other)
+    )
+    if own & others:
+        raise InputError(f"It has both `{name}` and `{other.name}`, of one size. Keep one of them.")
+    return [other if each is usual and others and not own else each for each in quantities]
 
 
 def _arrays(
