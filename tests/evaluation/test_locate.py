@@ -21,9 +21,7 @@ def judged(found, positions):
     return np.array(found.flags) == "", errors_m / found.uncertainty_m
 
 
-@pytest.mark.parametrize(
-    "name", ["room-8", "recording", "siso", "street", "desk", "desk-power"]
-)
+@pytest.mark.parametrize("name", ["room-8", "recording", "siso", "street", "desk", "desk-power"])
 def test_good_pilots_are_trusted_with_an_honest_uncertainty(name):
     heard, positions = log_of(CASES[name], 20, seed=2)
     trusted, scaled = judged(found := located(heard), positions)
