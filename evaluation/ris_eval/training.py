@@ -128,7 +128,7 @@ def _policy_recipe(agent: str, task: Task, preset: str, settings: Mapping[str, A
 
 def _sb3_recipe(agent: str, task: Task, settings: Mapping[str, Any]) -> SB3Recipe:
     require("sb3", agent)
-    return make_sb3_recipe(agent, task.evaluations is not None, settings, task.scenario.pilots)
+    return make_sb3_recipe(agent, task.evaluations is not None, settings, task.scenario)
 
 
 def _trainer(task: Task, recipe: Recipe | SB3Recipe, device: str) -> "Trainer":

@@ -171,7 +171,7 @@ class ChannelModel(ABC):
     def _noise(self, channel: Any, t: int) -> Array:
         return channel.noise.T[t]
 
-    def _impaired(self, direct: np.ndarray, cascade: np.ndarray, draws: EpisodeDraws) -> Channel:
+    def impaired(self, direct: np.ndarray, cascade: np.ndarray, draws: EpisodeDraws) -> Channel:
         """The channel with its failed elements, its unknown phase and its noise."""
         scenario = self.scenario
         direct, cascade = np.asarray(direct, self.precision), np.asarray(cascade, self.precision)
@@ -221,7 +221,7 @@ class FadingModel(ChannelModel):
     def draw(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> Episodes:
         positions = self.positions(draws) if pinned is None else pinned
         direct, cascade = self.paths(positions, self.fading(draws))
-        return Episodes(positions, self._impaired(direct, cascade, draws))
+        return Episodes(positions, self.impaired(direct, cascade, draws))
 
 
 class RicianModel(FadingModel):

@@ -72,6 +72,6 @@ def test_a_set_up_that_takes_all_the_time_still_leaves_a_checkpoint(tmp_path):
 
 
 def test_batches_do_not_grow_with_the_pilots_or_the_surfaces():
-    long = make_sb3_recipe("ppo", False, {}, pilots=1000)
+    long = make_sb3_recipe("ppo", False, {}, ris_gym.load_scenario(pilots=1000))
     assert long.n_envs * 1000 <= make_sb3_recipe("ppo", False, {}).n_envs * 6
     assert make_recipe("vqc", "default", {}, ris_gym.load_scenario("desk")).batch_size == 128

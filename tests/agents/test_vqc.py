@@ -44,7 +44,9 @@ def test_the_pilot_is_taken_with_the_codeword_itself(preset):
         assert all(torch.equal(probe[name], words[name]) for name in ("ris", "bs"))
         assert not torch.allclose(choices["ris"].proposal, words["ris"], atol=0.1)
         pilots.append(batch.pilot(t, **words))
-    torch.testing.assert_close(policy.replay(pilots), rollout.estimates)
+    torch.testing.assert_close(
+        policy.replay(pilots, policy.begin(None, None)).hidden, rollout.state.hidden
+    )
 
 
 def test_the_gradient_passes_straight_through():

@@ -8,6 +8,7 @@ import torch
 from ris_agents.learned.belief_policy import SAMPLES, BeliefPolicy, Outlook
 from ris_agents.learned.checkpoint import load_checkpoint
 from ris_agents.learned.layers import PilotFeatures
+from ris_agents.learned.networks import State
 from ris_agents.learned.policy import Choice
 from ris_agents.planners.base import BeliefAgent
 from ris_agents.training.agent import TrainedAgent
@@ -24,6 +25,7 @@ class LearnedAgent(TrainedAgent):
     """Plays a checkpoint: `vqc` by the indices of its own codebook, and the others by phases."""
 
     observation = "pilot"
+    _state: State
     choice: Choice
     """The last step's proposals, and the codewords chosen for them."""
 
@@ -35,6 +37,9 @@ class LearnedAgent(TrainedAgent):
             arrays = {name: each.codewords.detach().numpy() for name, each in tables.items()}
             self.codebook = Codebook(arrays["ris"], arrays.get("bs"))
         self.estimators = {} if recipe.belief else {"head": self.head}
+        self._replayed: dict[int, State | None] = {}
+        """By frame, the states in which `head` ended the latest two."""
+        self.chooses_beam &= not recipe.belief
         self.estimator = self.head if recipe.readout == "head" else None
 
     def setup(self, problem: Problem) -> None:
@@ -54,11 +59,13 @@ class LearnedAgent(TrainedAgent):
     @torch.inference_mode()
     def _recur(self, step: Step) -> np.ndarray:
         policy, count = self.policy, len(step.observation)
-        if step.t == 0:
-            self._state = policy.network.start(self._allowance(step.measurements))
-        else:
-            pilot = self._as_in_training(step.measurements.pilots[:, -1], step.measurements)
+        heard = step.measurements if step.t else step.last_frame
+        if heard is not None and len(self._state.pilots) < heard.pilots.shape[1]:
+            pilot = self._as_in_training(heard.pilots[:, -1], heard)
             self._state = policy.hear(self._state, self.choice, pilot)
+        if step.t == 0:
+            before = None if heard is None else self._state
+            self._state = policy.begin(self._allowance(step.measurements), before)
         choice = self.choice = policy.choose(self._state, quantise=not self.continuous)
         parts = [
             part.angle() / np.pi if self.continuous else choice.picks[name].indices
@@ -71,7 +78,11 @@ class LearnedAgent(TrainedAgent):
     def head(self, measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
         """The position head as an estimator. It is valid for this agent's own probes only."""
         pilots = self._as_in_training(measurements.pilots.swapaxes(0, 1), measurements)
-        return self.policy.replay(pilots, self._allowance(measurements)).numpy()
+        frame, policy = measurements.frame, self.policy
+        before = self._replayed.get(frame - 1)
+        state = policy.replay(pilots, policy.begin(self._allowance(measurements), before))
+        self._replayed = {frame - 1: before, frame: state}
+        return policy.network.locate(state).numpy()
 
     def _allowance(self, heard: Measurements) -> Allowance:
         return allowance_of(heard.scenario, self.trained_on)

@@ -19,7 +19,7 @@ from torch import Tensor
 from ris_agents.learned.belief_policy import SAMPLES, BeliefPolicy, Outlook, on_circle
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.optimisers import Optimisers
-from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.recipe import TRAINED_FRAMES, Recipe
 from ris_agents.training.allowance import LEAST_EXTRA_DB, MOST_EXTRA_DB, flexible_pilots
 from ris_agents.training.header import Provenance
 from ris_agents.training.precision import single_precision
@@ -27,7 +27,7 @@ from ris_agents.training.trainer import Trainer, Validation
 from ris_gym.core.arrays import chunks, power_of
 from ris_gym.envs.sensing_core import SensingCore
 from ris_gym.families.loading import load_scenario
-from ris_gym.inference.belief import belief_of
+from ris_gym.inference.tracking import episode_belief
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
@@ -146,29 +146,38 @@ class BeliefTrainer(Trainer):
         count: int,
         lessons: deque[Lesson] | None = None,
     ) -> np.ndarray:
-        """Play some episodes, and add their outlooks to `lessons`. Returns the rough errors."""
+        """Play some episodes, and add their outlooks to `lessons`. Returns the rough errors.
+
+        The belief also gives any data beam, so this policy only ever learns to locate.
+        """
+        scenario = load_scenario(scenario, objective="position")
         env = SensingCore(
             (count,), True, scenario, estimator=None, observation="pilot", split=split
         )
         env.reset(self.recipe.seed if split == "train" else 0, {"episode": first})
-        belief, rng = belief_of(scenario), env.cursor.randomness("agent")
+        belief, rng = episode_belief(scenario), env.cursor.randomness("agent")
 
-        def samples() -> np.ndarray:
+        def samples(heard: Measurements) -> np.ndarray:
             shifts = rng.random(1 + scenario.area.dimensions)
-            return belief.update(env.measurements()).sample(2 * SAMPLES, shifts)
+            return belief.update(heard).sample(2 * SAMPLES, shifts)
 
-        for _ in range(scenario.pilots):
-            both = samples()
-            seen = Outlook.of(env.measurements(), both[:, ::2], self.device)
+        for frame, _ in np.ndindex(min(scenario.frames, TRAINED_FRAMES), scenario.pilots):
+            heard = env.measurements()
+            if frame > heard.frame:
+                belief.update(heard)
+                heard = Measurements.before_any_pilot(scenario, count, frame)
+            both = samples(heard)
+            seen = Outlook.of(heard, both[:, ::2], self.device)
             if lessons is not None:
-                lessons.append((seen, Outlook.of(env.measurements(), both[:, 1::2], self.device)))
+                lessons.append((seen, Outlook.of(heard, both[:, 1::2], self.device)))
             with torch.no_grad():
                 slots = policy.network(seen)
                 if self.quantised and policy is self.policy:
                     slots = policy.codewords(policy.pick(seen, slots))
                 phases = torch.cat(slots, dim=-1)[:, 0].angle().numpy(force=True)
             info = env.step(phases / np.pi)[3]
-        return np.linalg.norm(np.median(samples(), axis=1) - info["position"], axis=1)
+        estimates = np.median(samples(env.measurements()), axis=1)
+        return np.linalg.norm(estimates - info["position"], axis=1)
 
 
 def _weak_channels(scenario: Scenario, count: int, device: torch.device) -> list[Tensor]:

@@ -44,7 +44,10 @@ class State(NamedTuple):
 
 
 class Network(nn.Module, ABC):
-    """Proposes probes, absorbs pilots, and at the end says where the user is."""
+    """Proposes probes, absorbs pilots, and at the end says where the user is.
+
+    With the rate objective, its proposal after the last pilot is the data beam.
+    """
 
     features: PilotFeatures
 
@@ -61,6 +64,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def start(self, allowance: Allowance) -> State:
         """The state before any pilot."""
+
+    def next_frame(self, state: State) -> State:
+        """The state before a moving user's next frame. By default, nothing is remembered."""
+        return self.start(state.allowance)
 
     @abstractmethod
     def propose(self, state: State) -> Tensor:
@@ -112,6 +119,25 @@ class GatedCell(nn.Module):
         return memory * torch.rsqrt(memory.square().mean(-1, keepdim=True) + 1e-6), memory
 
 
+def _steered(outputs: Tensor, steering: Steering | None) -> Tensor:
+    """A probe, from a layer's real parts, its imaginary parts, and its weights for `steering`."""
+    size = len(steering.centre) if steering else outputs.shape[-1] // 2
+    real, imaginary, slopes = outputs.float().split(
+        [size, size, outputs.shape[-1] - 2 * size], dim=-1
+    )
+    probe = unit_modulus(real, imaginary)
+    return probe * phasor(steering(slopes)) if steering else probe
+
+
+def _start_aimed(layer: nn.Linear, steering: Steering | None, scenario: Scenario) -> None:
+    """Make such a layer start with a beam at the area's centre."""
+    if steering:
+        size = len(steering.centre)
+        layer.weight.mul_(0.3)
+        layer.bias.normal_(0, 0.3)[2 * size :] = steering.aim(scenario)
+        layer.bias[:size] += 0.5
+
+
 class AdaptiveNetwork(Network):
     """The recurrent state, sensing head (eq. 13) and position head of `vqc` and `lstm`."""
 
@@ -135,20 +161,21 @@ class AdaptiveNetwork(Network):
         self.position = PositionHead(size, scenario, recipe)
 
     def _aim(self, scenario: Scenario) -> None:
-        if self.steering:
-            self.probe.weight.mul_(0.3)
-            self.probe.bias.normal_(0, 0.3)[2 * self._size :] = self.steering.aim(scenario)
-            self.probe.bias[: self._size] += 0.5
+        _start_aimed(self.probe, self.steering, scenario)
 
     def start(self, allowance: Allowance) -> State:
         listener = self.features.listener()
         return self._told(State(allowance, listener, [], self.initial[:1], self.initial[1:]))
 
+    def next_frame(self, state: State) -> State:
+        """The gated cell's memory is normalised, or it would grow and stop taking anything in."""
+        memory = state.memory if self._lstm else state.hidden
+        return self._told(
+            State(state.allowance, self.features.listener(), [], state.hidden, memory)
+        )
+
     def propose(self, state: State) -> Tensor:
-        outputs = self.probe(self.sensing(state.hidden)).float()
-        real, imaginary, slopes = outputs.split([self._size, self._size, self._slopes], dim=-1)
-        probe = unit_modulus(real, imaginary)
-        return probe * phasor(self.steering(slopes)) if self.steering else probe
+        return _steered(self.probe(self.sensing(state.hidden)), self.steering)
 
     def update(self, state: State, pilot: Tensor) -> State:
         pilots = state.with_pilot(pilot)
@@ -179,9 +206,16 @@ class FixedNetwork(Network):
         inputs = scenario.pilots * self.features.size
         self.position = PositionHead(inputs, scenario, recipe)
         self.position.hidden[0] = ExactLinear(inputs, recipe.position_width)
+        self.beam = self.steering = None
+        if scenario.has_data_step:  # it reads the position head's hidden layers
+            self.steering = Steering(scenario, recipe.patterns) if recipe.steering else None
+            slopes = len(self.steering.ramps) if self.steering else 0
+            self.beam = nn.Linear(recipe.position_width, 2 * probe_size(scenario) + slopes)
 
     def _aim(self, scenario: Scenario) -> None:
-        if self._aimed:
+        if self.beam:
+            _start_aimed(self.beam, self.steering, scenario)
+        if self._aimed and scenario.has_position:
             phases = centre_phases(scenario)
             self.schedule.add_(torch.stack([phases.cos(), phases.sin()])).mul_(0.3)
 
@@ -190,6 +224,8 @@ class FixedNetwork(Network):
         return State(allowance, self.features.listener(), [], nothing, nothing)
 
     def propose(self, state: State) -> Tensor:
+        if self.beam and len(state.pilots) == len(self.schedule):
+            return _steered(self.beam(self.position.hidden(state.memory)), self.steering)
         return unit_modulus(*self.schedule[len(state.pilots)])[None]
 
     def update(self, state: State, pilot: Tensor) -> State:

@@ -15,6 +15,7 @@ from ris_agents.training.precision import single_precision
 from ris_agents.training.quantiser import Quantised, Quantiser
 from ris_gym.codebooks.codebook import check_size
 from ris_gym.differentiable import Batch
+from ris_gym.physics.link import Link
 from ris_gym.physics.scenario import Scenario
 
 _POWER_BANDS = 4
@@ -29,10 +30,14 @@ class Choice(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """A batch of finished episodes."""
+    """One finished frame of a batch of episodes."""
 
     estimates: Tensor
     choices: list[Choice]
+    """The probes, and then any data beam."""
+    state: State
+    link: Link | None
+    """What the data beam earned."""
 
 
 class PolicyBase(nn.Module):
@@ -105,21 +110,43 @@ class Policy(PolicyBase):
             state = state._replace(hidden=state.hidden + self.feedback(miss))
         return self.network.update(state, pilot)
 
-    def rollout(self, batch: Batch, quantise: bool, allowance: Allowance | None = None) -> Rollout:
+    def begin(self, allowance: Allowance | None, before: State | None) -> State:
+        """The state at the start of an episode, or of the frame after one that ended `before`."""
+        if before is not None:
+            return self.network.next_frame(before)
+        return self.network.start(allowance or Allowance(self.scenario.pilots))
+
+    def rollout(
+        self,
+        batch: Batch,
+        quantise: bool,
+        allowance: Allowance | None = None,
+        before: State | None = None,
+    ) -> Rollout:
         """Algorithm 1's forward pass."""
-        state, choices = self.network.start(allowance or Allowance(self.scenario.pilots)), []
+        state, choices, link = self.begin(allowance, before), [], None
         for t in range(state.allowance.pilots):
             choices.append(choice := self.choose(state, quantise))
             state = self.hear(state, choice, batch.pilot(t, **choice.probe))
-        return Rollout(self.network.locate(state), choices)
+        if self.scenario.has_data_step:
+            choices.append(choice := self.choose(state, quantise))
+            link = batch.link(**choice.probe)
+        return Rollout(self.network.locate(state), choices, state, link)
 
-    def replay(self, pilots: Iterable[Tensor], allowance: Allowance | None = None) -> Tensor:
-        """The position head's answer to pilots that were taken with this policy's own probes."""
-        state = self.network.start(allowance or Allowance(self.scenario.pilots))
+    def replay(self, pilots: Iterable[Tensor], state: State) -> State:
+        """`state` after pilots that were taken with this policy's own probes."""
         told = self.feedback is not None
         for pilot in pilots:
             state = self.hear(state, self.choose(state, True) if told else Choice({}, {}), pilot)
-        return self.network.locate(state)
+        return state
+
+    def task_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
+        """The position loss, or else the data beam's rate or gain, negated."""
+        if rollout.link is None:
+            return self.position_loss(rollout, positions)
+        if self.recipe.link_loss == "rate":
+            return -rollout.link.rate.mean()
+        return -rollout.link.gain.mean() / (self.network.features.scale**2 * self.scenario.elements)
 
     def position_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
         """The first term of eq. 19, with the recipe's power and knee.
@@ -136,12 +163,13 @@ class Policy(PolicyBase):
 
     def losses(self, rollout: Rollout, positions: Tensor) -> dict[str, Tensor]:
         """The terms of eq. 19, weighted, as means over the batch."""
-        terms = {"position": self.position_loss(rollout, positions)}
+        terms: dict[str, Tensor] = {self.scenario.objective: self.task_loss(rollout, positions)}
         if weight := self.recipe.illumination_weight:
             blind = self.scenario.area.guess_rmse_m**self.recipe.loss_power
             probes = [each.probe["ris"].expand(len(positions), -1, -1) for each in rollout.choices]
-            light = illumination(self.scenario, torch.stack(probes, dim=1), positions)
-            terms["illumination"] = -weight * (1 if self.recipe.flexible else blind) * light
+            played = torch.stack(probes[: rollout.state.allowance.pilots], dim=1)
+            scale = 1 if self.recipe.flexible or rollout.link is not None else blind
+            terms["illumination"] = -weight * scale * illumination(self.scenario, played, positions)
         for name, quantiser in self.quantisers.items() if rollout.choices[0].picks else ():
             for term, value in quantiser.losses(
                 [each.picks[name] for each in rollout.choices]

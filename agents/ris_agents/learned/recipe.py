@@ -13,6 +13,8 @@ from ris_gym.physics.scenario import Scenario
 
 PAPER_EPISODES = 2_048_000
 BELIEF_EPISODES = 2048
+TRAINED_FRAMES = 32
+"""Of a longer walk, a network is trained on the first frames only."""
 _PHASES_A_BATCH = 2**21
 """A gradient needs every phase of a batch kept, so large surfaces get smaller batches."""
 
@@ -70,6 +72,8 @@ class Recipe(Frozen):
     """The position loss is (e² + (loss_knee · L)²)^(loss_power / 2); 2 gives the paper's MSE."""
     loss_knee: Share = 0.09
     """L is the RMSE of guessing the area's centre."""
+    link_loss: Literal["rate", "gain"] = "rate"
+    """With the rate objective, what is raised in place of that: the mean rate, or the mean gain."""
     illumination_weight: Annotated[Number, Field(ge=0)] = 0
     """Of a reward for lighting the user, against a position loss of 1 for a blind guess."""
     clip_norm: Annotated[Number, Field(gt=0)] | None = 1.0
@@ -131,8 +135,10 @@ def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on how hard the scenario's pilots are to read."""
+    if not scenario.has_position:
+        return {"patterns": "ramps"}
     if agent.startswith("dnn"):
-        return {}
+        return {"patterns": "aim"} if scenario.has_data_step else {}
     model = channel_model(scenario)
     needs_belief = not model.has_steerable_beams and changes.get("readout") != "head"
     if changes.get("belief", needs_belief):
@@ -148,7 +154,8 @@ def make_recipe(
         _DNN if agent.startswith("dnn") else {"feedback": agent == "vqc", "patterns": "aim"}
     )
     if scenario is not None:
-        phases = scenario.pilots * sum(scenario.probe_layout.sizes)
+        pilots = min(scenario.frames, TRAINED_FRAMES) * scenario.pilots
+        phases = pilots * sum(scenario.probe_layout.sizes)
         base = base | _fitted(agent, scenario, changes)
         base["batch_size"] = min(base.get("batch_size", 512), max(8, _PHASES_A_BATCH // phases))
     if one_of("preset", preset, PRESETS) == "paper":

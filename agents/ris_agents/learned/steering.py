@@ -41,7 +41,8 @@ class Steering(nn.Module):
 
     def aim(self, scenario: Scenario) -> Tensor:
         """Take the patterns from the channel model. Returns the weights to start with."""
-        self.centre.copy_(centre_phases(scenario))
+        if scenario.has_position:
+            self.centre.copy_(centre_phases(scenario))
         if not self._is_aimed:
             return torch.zeros(len(self.ramps))
         area, arrays = scenario.area, _arrays(scenario)

@@ -6,14 +6,16 @@ import random
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import torch
 from torch import Tensor
 
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
+from ris_agents.learned.networks import State
 from ris_agents.learned.optimisers import Optimisers
 from ris_agents.learned.policy import Policy, Rollout
-from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.recipe import TRAINED_FRAMES, Recipe
 from ris_agents.training.allowance import (
     LEAST_EXTRA_DB,
     MOST_EXTRA_DB,
@@ -47,6 +49,7 @@ class PolicyTrainer(Trainer):
         self._updates = Optimisers(self.policy, self._precision)
         self.optimisers, self.complete = self._updates.parts, recipe.agent != "vqc"
         size = scenario.probe_layout.coefficients
+        self._frame_count = min(scenario.frames, TRAINED_FRAMES)
         self._chunk = min(2048, max(1, _BATCH_COEFFICIENTS // size))
 
     @property
@@ -62,7 +65,7 @@ class PolicyTrainer(Trainer):
         """Whether pilots are now taken with codewords."""
         return self.complete and self.recipe.agent == "vqc"
 
-    def rollout(self, batch: Batch, turn: int = 0) -> Rollout:
+    def rollout(self, batch: Batch, turn: int = 0, before: State | None = None) -> Rollout:
         """A flexible network takes each number of pilots in turn, and all powers in each batch."""
         allowance = Allowance(self._lengths[turn % len(self._lengths)])
         if self.recipe.flexible:
@@ -73,13 +76,27 @@ class PolicyTrainer(Trainer):
             batch = replace(batch, channel=batch.channel._replace(noise=noise))
             allowance = allowance._replace(extra_db=extra_db)
         with self._autocast():
-            return self.policy.rollout(batch, self.quantised, allowance)
+            return self.policy.rollout(batch, self.quantised, allowance, before)
+
+    def _frames(
+        self, simulator: Simulator, count: int, turn: int
+    ) -> Iterator[tuple[Batch, Rollout]]:
+        """Each frame of the next `count` episodes. The network's state runs through them all."""
+        before = None
+        for batch in islice(simulator.draw_frames(count), self._frame_count):
+            yield batch, (rollout := self.rollout(batch, turn, before))
+            before = rollout.state
 
     def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
-        batch = self.simulator.draw(min(self.recipe.batch_size, episodes_left))
-        rollout = self.rollout(batch, random.Random(steps_done).getrandbits(30))
-        loss = torch.stack([*self.policy.losses(rollout, batch.positions).values()]).sum()
-        self._updates.step(loss, steps_done, progress)
+        count, losses = min(self.recipe.batch_size, episodes_left), []
+        turn = random.Random(steps_done).getrandbits(30)
+        for batch, rollout in self._frames(self.simulator, count, turn):
+            losses.append(
+                torch.stack([*self.policy.losses(rollout, batch.positions).values()]).sum()
+            )
+        self._updates.step(torch.stack(losses).mean(), steps_done, progress)
+        if rollout.link is not None:
+            return rollout.link.rate.mean().item()
         return (rollout.estimates.detach() - batch.positions).square().sum(-1).mean().item()
 
     @torch.no_grad()
@@ -89,7 +106,7 @@ class PolicyTrainer(Trainer):
         if spent < self.recipe.codebook_free_share:
             return False
         if policy.recipe.codebook_start == "k-means":
-            each = policy.scenario.pilots * policy.scenario.surface_count
+            each = policy.scenario.frame_steps * policy.scenario.surface_count * self._frame_count
             wanted = max(4096, SAMPLES_PER_CODEWORD * policy.recipe.codewords // each)
             wanted = min(wanted, _SAMPLED_PHASES // (each * policy.scenario.elements))
             samples: dict[str, list[Tensor]] = {name: [] for name in policy.quantisers}
@@ -111,17 +128,20 @@ class PolicyTrainer(Trainer):
     @torch.no_grad()
     def validate(self, episodes: int) -> Validation:
         simulator = self._simulator(self.scenario, "validation", 0)
-        errors, loss = [], 0.0
+        outcomes, loss, episodes = [], 0.0, math.ceil(episodes / self._frame_count**0.5)
         used: dict[str, set[int]] = {name: set() for name in self.policy.quantisers}
         for batch, rollout in self._rollouts(simulator, episodes):
-            count = len(batch.positions)
-            errors.append((rollout.estimates - batch.positions).norm(dim=-1))
-            loss += self.policy.position_loss(rollout, batch.positions).item() * count / episodes
+            share = len(batch.positions) / (episodes * self._frame_count)
+            errors_m = (rollout.estimates - batch.positions).norm(dim=-1)
+            outcomes.append(errors_m if rollout.link is None else rollout.link.rate)
+            loss += self.policy.task_loss(rollout, batch.positions).item() * share
             for choice in rollout.choices:
                 for name, pick in choice.picks.items():
                     used[name].update(pick.indices.flatten().tolist())
-        error = torch.cat(errors)
+        error = torch.cat(outcomes)
         counts = {name: len(indices) for name, indices in used.items() if self.quantised}
+        if self.scenario.has_data_step:
+            return Validation.of_rate(loss, error.mean().item(), counts)
         return Validation(loss, math.sqrt(error.square().mean()), error.median().item(), counts)
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance) -> None:
@@ -149,8 +169,7 @@ class PolicyTrainer(Trainer):
         """Some episodes, in batches that fit the memory and cover every number of pilots."""
         size = min(self._chunk, math.ceil(episodes / len(self._lengths)))
         for turn, done in enumerate(range(0, episodes, size)):
-            batch = simulator.draw(min(size, episodes - done))
-            yield batch, self.rollout(batch, turn)
+            yield from self._frames(simulator, min(size, episodes - done), turn)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self._precision == torch.bfloat16)

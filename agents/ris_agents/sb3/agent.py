@@ -15,7 +15,7 @@ from stable_baselines3.common.distributions import (
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize, unwrap_vec_wrapper
 
-from ris_agents.sb3.aiming import Aiming
+from ris_agents.sb3.aiming import Aiming, Shaping
 from ris_agents.sb3.conditions import Conditions, read_conditions
 from ris_agents.training.agent import codebook_digest
 from ris_agents.training.hardware import one_thread
@@ -82,7 +82,7 @@ class SB3Agent(Agent):
             steps = problem.evaluations // (problem.action_space.shape[0] // 2)
             changed += ["codebook"] * (not shared)
             changed += ["number of evaluations"] * (trained.episode_steps not in (None, steps))
-        name = trained.scenarios[0].name
+        name, self.chooses_beam = trained.scenarios[0].name, trained.scenarios[0].has_data_step
         self.transferred_from = name if changed else None
         if changed and not problem.transfer:
             raise UnsupportedTask(
@@ -131,7 +131,8 @@ class SB3Agent(Agent):
     def match_spaces(self, problem: Problem) -> None:
         """Find the observation that the model takes, and check that its actions fit."""
         self.continuous = isinstance(self.model.action_space, spaces.Box)
-        wanted = self.model.action_space if self._aiming is None else self._aiming.venv.action_space
+        inner: Any = self.model if self._aiming is None else self._aiming.venv
+        wanted = inner.action_space
         if problem.evaluations is not None:
             if wanted == problem.action_space:
                 return
@@ -151,7 +152,7 @@ class SB3Agent(Agent):
                     fits = math.prod(sizes) == int(wanted.n)
                 if not fits:
                     break
-                if core.observation_space.shape == self.model.observation_space.shape:
+                if core.observation_space.shape == inner.observation_space.shape:
                     self.observation = kind
                     return
         raise UnsupportedTask(
@@ -163,15 +164,22 @@ class SB3Agent(Agent):
     @single_precision()
     def act(self, step: Step) -> np.ndarray:
         observation: Any = step.observation
+        is_first = step.t == step.frame == 0
+        if isinstance(self._aiming, Shaping) and is_first:
+            self._memory = self._aiming.memory()
+            observation = self._memory.start(observation)
+        elif isinstance(self._aiming, Shaping):
+            observation = self._memory.after(self._action, observation)
         if self._normaliser is not None:
             observation = self._normaliser.normalize_obs(observation)
-        if step.t == 0:
+        if is_first:
             self._state: Any = None
         if self.deterministic:
-            starts = np.full(len(observation), step.t == 0)
+            starts = np.full(len(observation), is_first)
             action, self._state = self.model.predict(observation, self._state, starts, True)
         else:
             action = self._sample(observation, step.rng)
+        self._action: np.ndarray = action
         if self._index_sizes is not None:
             return split_action(action, self._index_sizes)
         return action if self._aiming is None else self._aiming.phases(action)

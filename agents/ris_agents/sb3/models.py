@@ -9,7 +9,7 @@ from stable_baselines3 import A2C, PPO, SAC
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from ris_agents.sb3.aiming import Aiming
+from ris_agents.sb3.aiming import Aiming, Shaping
 from ris_agents.sb3.recipe import SB3Recipe
 from ris_agents.sb3.vec_env import SB3VecEnv
 from ris_agents.training.precision import single_precision
@@ -20,6 +20,8 @@ from ris_gym.envs.solver import NLoSSolverVectorEnv
 from ris_gym.physics.scenario import Scenario
 
 _REPLAY_ENTRIES = 2**26
+_FIRST_LOG_DEVIATION = -1.3
+"""Of an action that shapes a beam. The usual 0 would throw most beams outside the area."""
 
 
 def make_env(
@@ -30,7 +32,8 @@ def make_env(
     if evaluations is not None:
         options.pop("estimator", None)
         return NLoSSolverVectorEnv(count, scenario=scenario, evaluations=evaluations, **options)
-    kind = ActiveSensingContinuousVectorEnv if recipe.agent == "sac" else ActiveSensingVectorEnv
+    continuous = recipe.agent == "sac" or recipe.shaping
+    kind = ActiveSensingContinuousVectorEnv if continuous else ActiveSensingVectorEnv
     return kind(count, scenario=scenario, observation=recipe.observation, **options)
 
 
@@ -43,9 +46,15 @@ def nearest_divisor(size: int, wanted: int) -> int:
 
 @single_precision()
 def make_model(recipe: SB3Recipe, batched: BatchedEnv, device: torch.device) -> Any:
-    """An untrained model, with normalised observations and undiscounted rewards."""
+    """An untrained model, with normalised observations."""
     env: VecEnv = SB3VecEnv(batched)
-    if recipe.agent == "sac" and recipe.aiming and not isinstance(batched, NLoSSolverVectorEnv):
+    if recipe.shaping and (
+        recipe.observation == "history" or isinstance(batched, NLoSSolverVectorEnv)
+    ):
+        raise InputError('shaping needs a sensing task, and the observation "pilot" or "belief".')
+    if recipe.shaping:
+        env = Shaping(env)
+    elif recipe.agent == "sac" and recipe.aiming and not isinstance(batched, NLoSSolverVectorEnv):
         env = Aiming(env)
     env = VecNormalize(env, gamma=1, norm_reward=False)
     steps = recipe.episodes_per_update * batched.core.steps
@@ -54,7 +63,9 @@ def make_model(recipe: SB3Recipe, batched: BatchedEnv, device: torch.device) -> 
     network: dict[str, Any] = {"net_arch": [recipe.width] * recipe.layers}
     network |= {"activation_fn": torch.nn.ReLU, "optimizer_kwargs": {"fused": True}}
     network["optimizer_class"] = torch.optim.Adam
-    shared: dict[str, Any] = {"gamma": 1, "device": device, "policy_kwargs": network}
+    if recipe.shaping and recipe.agent != "sac":
+        network["log_std_init"] = _FIRST_LOG_DEVIATION
+    shared: dict[str, Any] = {"gamma": recipe.gamma, "device": device, "policy_kwargs": network}
     on_policy: dict[str, Any] = {"n_steps": steps, "gae_lambda": recipe.gae_lambda, **shared}
     on_policy["ent_coef"] = recipe.ent_coef
     clipped: dict[str, Any] = {"n_epochs": recipe.n_epochs, **on_policy}

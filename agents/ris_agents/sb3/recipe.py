@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ris_agents.learned.recipe import Depth, Rate, Seed, Share, Width
 from ris_gym.core.records import Count, Frozen, Number, validated
+from ris_gym.physics.scenario import Scenario
 
 
 class SB3Recipe(Frozen):
@@ -21,6 +22,9 @@ class SB3Recipe(Frozen):
     codebook_size: Count | None = None
     aiming: bool = True
     """Whether `sac` aims beams, with four numbers for a surface, or sets each phase."""
+    shaping: bool = False
+    """Whether any of the agents aims and widens beams, with five numbers for a surface."""
+    gamma: Share = 1.0
     width: Width = 128
     layers: Depth = 2
     lstm_hidden_size: Width = 64
@@ -57,6 +61,10 @@ _TUNED: dict[str, dict[str, Any]] = {
         "reward": "dense",
     },
 }
+_SHAPING = {"shaping": True, "observation": "pilot", "ent_coef": 0, "learning_rate": 1e-3}
+"""A codebook's beams are too coarse for data, and have no order by which to follow a user."""
+_FRAMES_AHEAD = 3
+"""A probe is credited with the rewards of about this many frames."""
 _SOLVER = {"n_envs": 32, "episodes_per_update": 1, "batch_size": 480, "learning_rate": 3e-4}
 _SOLVER |= {"ent_coef": 0, "validation_episodes": 32}
 
@@ -65,13 +73,20 @@ SOLVER_EPISODES = 4000
 
 
 def make_sb3_recipe(
-    agent: str, solver: bool, changes: Mapping[str, Any], pilots: int = _TUNED_PILOTS
+    agent: str, solver: bool, changes: Mapping[str, Any], scenario: Scenario | None = None
 ) -> SB3Recipe:
     """An agent's tuned recipe, with some settings changed.
 
     Longer episodes get fewer environments, so that an update keeps its number of steps.
     """
     base = _TUNED[agent] | (_SOLVER if solver else {})
+    pilots = _TUNED_PILOTS if scenario is None else scenario.frames * scenario.pilots
+    if scenario is not None and scenario.has_data_step:
+        base |= {"reward": "terminal"} | (_SHAPING if scenario.has_position else {"aiming": False})
+    elif scenario is not None and scenario.frames > 1:
+        base |= _SHAPING | {"observation": "belief"}
+    if scenario is not None and scenario.frames > 1:
+        base["gamma"] = 1 - 1 / (_FRAMES_AHEAD * scenario.frame_steps)
     if not solver and pilots > _TUNED_PILOTS:
         tuned = SB3Recipe.model_validate(base | {"agent": agent})
         base["n_envs"] = max(2, tuned.n_envs * _TUNED_PILOTS // pilots)

@@ -17,7 +17,7 @@ from ris_agents.training.precision import single_precision
 from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer, Validation
 from ris_gym.core.randomness import derive_key
-from ris_gym.envs.playing import play
+from ris_gym.envs.playing import steps
 from ris_gym.envs.rewards import score
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.physics.scenario import Scenario
@@ -47,11 +47,12 @@ class SB3Trainer(Trainer):
 
     @single_precision()
     def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
-        model, recipe, errors = self.model, self.recipe, list[float]()
+        model, recipe, outcomes = self.model, self.recipe, list[float]()
+        key = "rate" if self.scenario.has_data_step else "error_m"
 
-        def note_errors(variables: dict[str, Any], _: Any) -> bool:
-            if variables["dones"][0]:
-                errors.extend(info["error_m"] for info in variables["infos"])
+        def note_outcomes(variables: dict[str, Any], _: Any) -> bool:
+            if key in variables["infos"][0]:
+                outcomes.extend(info[key] for info in variables["infos"])
             return True
 
         if not self._started:
@@ -60,9 +61,9 @@ class SB3Trainer(Trainer):
             model.env.set_options({"episode": self.episode})
             self._started = True
         model.lr_schedule = lambda _: recipe.learning_rate * (1 - progress)
-        model.learn(1, note_errors, log_interval=None, reset_num_timesteps=False)
+        model.learn(1, note_outcomes, log_interval=None, reset_num_timesteps=False)
         self.episode = self._env.core.cursor.first
-        return float(np.mean(np.square(errors)))
+        return float(np.mean(outcomes if key == "rate" else np.square(outcomes)))
 
     def validate(self, episodes: int) -> Validation:
         """Tries the most likely actions and sampled ones, and keeps the way with more reward."""
@@ -72,11 +73,19 @@ class SB3Trainer(Trainer):
                 self.recipe, self.scenario, self._evaluations, count, split="validation"
             )
         modes = (True,) if self.recipe.agent == "sac" else (True, False)
-        errors = {m: play(SB3Agent(self.model, m), self._held_out, 0)["error_m"] for m in modes}
-        losses = {mode: -float(score(self.scenario, errors[mode]).mean()) for mode in modes}
-        best = self._deterministic = min(modes, key=losses.__getitem__)
-        rmse_m = math.sqrt(np.mean(errors[best] ** 2))
-        return Validation(losses[best], rmse_m, float(np.median(errors[best])), {})
+        results = {mode: self._examined(mode, self._held_out) for mode in modes}
+        self._deterministic = min(modes, key=lambda mode: results[mode].loss)
+        return results[self._deterministic]
+
+    def _examined(self, deterministic: bool, env: BatchedEnv) -> Validation:
+        scenario, key = self.scenario, "rate" if self.scenario.has_data_step else "error_m"
+        infos = steps(SB3Agent(self.model, deterministic), env, 0)
+        outcomes = np.array([info[key] for info in infos if key in info])
+        outcomes = outcomes[scenario.scored_frames.start :]
+        if scenario.has_data_step:
+            return Validation.of_rate(-float(outcomes.mean()), float(outcomes.mean()), {})
+        loss, rmse_m = -float(score(scenario, outcomes).mean()), math.sqrt(np.mean(outcomes**2))
+        return Validation(loss, rmse_m, float(np.median(outcomes)), {})
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance) -> None:
         codebook = self._env.codebook

@@ -37,6 +37,7 @@ class TrainedAgent(Agent):
         self.provenance = made = self.header.provenance
         self.training_episodes, self.training_seconds = made.episodes, made.cpu_seconds
         self.flexible_network = self.header.flexible
+        self.chooses_beam = self.trained_on.has_data_step
         self.load(path)
 
     @classmethod
@@ -131,6 +132,7 @@ def _fits(trained: Scenario, header: Header, problem: Problem) -> bool:
     sizes = ["antennas", "surface_count", "surface_shape", "measurement", "tones"]
     sizes += [] if header.agent in ("vqc", "lstm") else ["pilots"]
     same = all(getattr(trained, size) == getattr(problem.scenario, size) for size in sizes)
+    same &= not trained.has_data_step or problem.scenario.has_data_step  # it learned no position
     same &= trained.area.dimensions == problem.scenario.area.dimensions
     return same and header.evaluations == problem.evaluations
 

@@ -25,7 +25,16 @@ class Provenance(Frozen):
     hardware: str = ""
     validation_rmse_m: float | None = None
     """Of the position head, if the agent has one."""
+    validation_rate: float | None = None
+    """In place of that, for an agent that learns the data beam."""
     started_from: "Provenance | None" = None
+
+    @property
+    def validation(self) -> str:
+        """How it did in validation, in words."""
+        if self.validation_rate is not None:
+            return f"validation rate {self.validation_rate:.3f} bit/s/Hz"
+        return f"validation RMSE {self.validation_rmse_m:.3f} m"
 
 
 class Header(Frozen):

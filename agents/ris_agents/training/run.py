@@ -133,9 +133,13 @@ class Run:
         counters, trainer = self._counters, self._trainer
         result = trainer.validate(self._validation_size())
         curves = {"validation/rmse_m": result.rmse_m, "validation/median_m": result.median_m}
+        figure = {"validation_rmse_m": result.rmse_m}
+        if result.rate is not None:
+            curves, figure = {"validation/rate": result.rate}, {"validation_rate": result.rate}
         curves |= {f"codewords_in_use/{name}": n for name, n in result.codewords_used.items()}
         if squares:
-            curves["train/rmse_m"] = math.sqrt(sum(squares) / len(squares))
+            mean = sum(squares) / len(squares)
+            curves |= {"train/rmse_m": mean**0.5} if result.rate is None else {"train/rate": mean}
         for name, value in curves.items():
             log.add_scalar(name, value, counters.episodes)
         log.flush()
@@ -145,11 +149,11 @@ class Run:
                 name: getattr(counters, name) + self._inherited(name)
                 for name in ("episodes", "seconds", "cpu_seconds")
             }
-            made = self._origin.model_copy(update=totals | {"validation_rmse_m": result.rmse_m})
+            made = self._origin.model_copy(update=totals | figure)
             trainer.save(self._out, made)
             counters.best_loss = result.loss
         used = "".join(f", {n} {name} codewords" for name, n in result.codewords_used.items())
-        return f"validation RMSE {result.rmse_m:.3f} m{used}"
+        return self._origin.model_copy(update=figure).validation + used
 
     def _validation_size(self) -> int:
         """About a twentieth of the episodes between validations, and fixed for the whole run."""

@@ -22,6 +22,12 @@ class Validation(NamedTuple):
     rmse_m: float
     median_m: float
     codewords_used: dict[str, int]
+    rate: float | None = None
+    """In bit/s/Hz, for a policy that learns the data beam. Its errors are then NaN."""
+
+    @classmethod
+    def of_rate(cls, loss: float, rate: float, codewords_used: dict[str, int]) -> "Validation":
+        return cls(loss, math.nan, math.nan, codewords_used, rate)
 
 
 class Trainer(ABC):
@@ -46,7 +52,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
-        """Learn from some new episodes. Returns their mean squared error."""
+        """Learn from some new episodes. Returns their mean squared error, or their mean rate."""
 
     @abstractmethod
     def validate(self, episodes: int) -> Validation:

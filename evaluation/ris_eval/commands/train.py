@@ -51,5 +51,5 @@ def run(
     )
     print(
         f"{out} holds the best policy, after {made.episodes:,} episodes in {made.seconds:.0f} s, "
-        f"validation RMSE {made.validation_rmse_m:.3f} m"
+        f"{made.validation}"
     )

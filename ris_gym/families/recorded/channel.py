@@ -96,7 +96,7 @@ class RecordedModel(ChannelModel):
             if not self.neighbours.coherent:
                 channels *= phasor(np.angle(fading[:, :1, None]))
             direct, cascade = channels[..., 0], channels[..., 1:]
-        return Episodes(positions, self._impaired(direct, cascade, draws))
+        return Episodes(positions, self.impaired(direct, cascade, draws))
 
     def signal(self, channel: Any, reflected: Array, bs: Array | None) -> Array:
         if self.scenario.tones == 1:
