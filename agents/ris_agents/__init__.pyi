@@ -1,5 +1,6 @@
 from . import scheduled as scheduled
 from . import solvers as solvers
+from .controller import Controller as Controller
 from .planners.bayes import Bayes as Bayes
 from .planners.bcrlb import BCRLB as BCRLB
 from .planners.bcrlb import QuantisedBCRLB as QuantisedBCRLB

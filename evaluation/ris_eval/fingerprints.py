@@ -10,6 +10,7 @@ from pydantic import Field
 from ris_agents.registry import AGENTS, home_of
 from ris_agents.user_code import UserCode
 from ris_agents.user_data import digest_of, digest_of_search
+from ris_gym.codebooks.loading import is_file
 from ris_gym.core.records import Frozen
 
 FOLD = "{fold}"
@@ -48,8 +49,7 @@ def fingerprint_of(code: UserCode | None, name: object, codebook: str | None) ->
 
 def codebook_file(codebook: Any) -> str | None:
     """`Fingerprint.codebook` for the argument `codebook`."""
-    is_file = isinstance(codebook, str | os.PathLike) and Path(codebook).suffix
-    return digest_of(codebook) if is_file else None
+    return digest_of(codebook) if is_file(codebook) else None
 
 
 def agent_change(saved: Fingerprint | None, name: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -11,13 +11,12 @@ import numpy as np
 from ris_agents import AGENTS, AgentLike, load_agent
 from ris_agents.planners.data_beam import with_data_beam
 from ris_agents.registry import code_of
+from ris_agents.seating import seat
 from ris_agents.user_code import UserCode
-from ris_eval.fingerprints import codebook_file
 from ris_eval.result import Track, episode_outcomes
 from ris_eval.tasks import Task
 from ris_gym.agent import Agent
 from ris_gym.codebooks.codebook import Codebook
-from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.playing import steps
@@ -143,28 +142,19 @@ def _sensor(
     scenario, problem = task.scenario, actor.problem
     if scenario.has_data_step and estimator is not None:
         raise InputError("The rate objective takes no estimator: it scores the data beam.")
-    actor.setup(problem)
-
-    codebook = None
-    if not actor.continuous:
-        codebook = problem.codebook if actor.codebook is None else _own_codebook(actor, task)
-        if codebook_file(actor.codebook):
-            code.note_file(str(actor.codebook))
-    chosen = estimator or actor.estimator or scenario.default_estimator
-    own = actor.estimators.get(chosen) if isinstance(chosen, str) else None
+    codebook, chosen, resolved = seat(actor, problem, estimator)
     env = lru_cache(1)(
         partial(
             ActiveSensingContinuousVectorEnv if codebook is None else ActiveSensingVectorEnv,
             scenario=truth or scenario,
             assumed_scenario=scenario,
             codebook=codebook,
-            estimator=None if scenario.has_data_step else load_estimator(own or chosen, scenario),
+            estimator=None if scenario.has_data_step else load_estimator(resolved, scenario),
             observation=actor.observation,
             split=split,
         )
     )
-    space = env(1).single_action_space
-    actor.problem = replace(problem, codebook=codebook or problem.codebook, action_space=space)
+    env(1)  # so that a mistake in its options shows now
     name = chosen if isinstance(chosen, str) else _describe(chosen)
     name = "none" if scenario.has_data_step else name
     if not actor.adaptive:  # only the data beams have to be sent
@@ -218,15 +208,3 @@ def _describe(estimator: Estimator) -> str:
     if isinstance(estimator, Optimiser):
         return repr(estimator)
     return getattr(estimator, "__name__", "own")
-
-
-def _own_codebook(agent: Agent, task: Task) -> Codebook:
-    codebook = load_codebook(agent.codebook, task.scenario)
-    tables = {"RIS": (codebook.ris, task.max_codewords), "BS": (codebook.bs, task.max_bs_codewords)}
-    for name, (table, limit) in tables.items():
-        if table is not None and limit is not None and len(table) > limit:
-            raise UnsupportedTask(
-                f"Task {task.name!r} allows at most {limit:,} {name} codewords, "
-                f"and the agent brings {len(table):,}."
-            )
-    return codebook

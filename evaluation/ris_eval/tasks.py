@@ -13,6 +13,7 @@ from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.errors import one_of
 from ris_gym.envs.solver_core import SolverCore
+from ris_gym.families.catalog import CODEWORD_LIMITS
 from ris_gym.families.loading import READING_FIELDS, ScenarioLike, load_scenario, scenario_with
 from ris_gym.physics.scenario import Scenario
 
@@ -63,6 +64,7 @@ class Task:
 
 def _task(name: str, scenario: Scenario, summary: str, description: str, **rules: Any) -> Task:
     scenario = load_scenario(scenario, name=name)
+    rules |= zip(("max_codewords", "max_bs_codewords"), CODEWORD_LIMITS[name], strict=False)
     return Task(name, scenario, summary, options=f"--task {name}", description=description, **rules)
 
 
@@ -70,16 +72,15 @@ _DESCENDING = ("contrast", "bcrlb-gd", "bcrlb-free")
 """The planners that take gradient steps, and so ten times as long as the others."""
 _PLANNERS = ("best-fixed", "hierarchical", "bayes", "spotlight", *_DESCENDING)
 
-_FAR_FIELD: dict[str, Any] = {"ranked_by": "rmse_m", "max_codewords": 10_000, "slow": _DESCENDING}
-_MISO = _FAR_FIELD | {"max_codewords": 5000, "max_bs_codewords": 500, "saturated": True}
+_FAR_FIELD: dict[str, Any] = {"ranked_by": "rmse_m", "slow": _DESCENDING}
+_MISO = _FAR_FIELD | {"saturated": True}
 _MISO["left_out"] = (*OPTIMISERS, "contrast")
 _ROOM: dict[str, Any] = {
-    "max_codewords": 256,
     "episodes": 1000,  # the optimisers take a hundred times as long as the far field's posterior
     "left_out": _PLANNERS,  # a fixed schedule already finds nearly every user
     "slow": ("knn",),
 }
-_SITE: dict[str, Any] = {"max_codewords": 4096, "episodes": 2000, "slow": _DESCENDING}
+_SITE: dict[str, Any] = {"episodes": 2000, "slow": _DESCENDING}
 
 TASKS = {
     task.name: task
@@ -130,7 +131,7 @@ TASKS = {
             "siso with 3 pilots at 15 dBm",
             "Like siso on a tight budget: three weak pilots and a small codebook, so no probe "
             "can be wasted.",
-            **_FAR_FIELD | {"max_codewords": 64},
+            **_FAR_FIELD,
         ),
         _task(
             "siso-power",

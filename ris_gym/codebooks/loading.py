@@ -57,6 +57,11 @@ def load_codebook(
         return Codebook(tables["ris"], tables.get("bs")).fitted_to(scenario)
 
 
+def is_file(codebook: Any) -> bool:
+    """Whether the option `codebook` names a file."""
+    return isinstance(codebook, str | os.PathLike) and bool(Path(codebook).suffix)
+
+
 def _among_configurations(codebook: Any, scenario: Scenario, size: int | None) -> Codebook:
     """All of a measured table's configurations, or a `Codebook` of some of them."""
     count = scenario.fixed_configurations or 0

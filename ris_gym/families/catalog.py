@@ -113,3 +113,15 @@ SCENARIOS: dict[str, Scenario] = {
         _room("room-tight", math.inf, pilots=12, power_dbm=-60, default_estimator="posterior"),
     )
 }
+
+CODEWORD_LIMITS: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(("siso", "siso-halfwave", "siso-power", "siso-incoherent"), (10_000,)),
+    "siso-tight": (64,),
+    **dict.fromkeys(("miso-1ris", "miso-2ris", "miso-3ris"), (5000, 500)),
+    **dict.fromkeys(("room", "room-multipath", "room-noisy", "room-8", "solver"), (256,)),
+    **dict.fromkeys(("room-tight", "canyon", "desk"), (4096,)),
+    **dict.fromkeys(("street", "street-multipath", "street-walk", "street-link"), (4096,)),
+}
+"""For each built-in task, the most RIS and BS codewords of an agent's own.
+
+Some agents size their codebooks by these, so they hold on a radio too."""
