@@ -196,8 +196,8 @@ class Controller:
         scenario, frame = self.scenario, self._history.frame + 1
         if frame == scenario.frames:
             raise InputError(
-                f"The episode has had its {scenario.frames * scenario.pilots:,} pilots. Call fix(), "
-                "and reset() for the next user. To go on tracking, set the field frames."
+                "The episode has had all its pilots. Call fix(), and reset() for the next user. "
+                "To go on tracking, set the field frames."
             )
         if scenario.has_data_step:
             self.beam()
