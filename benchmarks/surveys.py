@@ -11,6 +11,8 @@ import numpy as np
 
 import ris_gym
 from ris_eval import evaluate
+from ris_eval.runner import Evaluation
+from ris_eval.tasks import load_task
 
 
 def steered_powers_dbm(positions, aims, elements, generator, readings=1, scatter=0.1):
@@ -85,50 +87,43 @@ def as_csv(positions, power_dbm):
     return "\n".join(["x,y,ris,power_dbm", *rows, ""])
 
 
-def coverage(agent, scenario, episodes, assumed=None):
-    """How often the user is in the belief's 90% region, over all the folds."""
-    from ris_eval.runner import Evaluation
-    from ris_eval.tasks import load_task
-
-    inside, parts = [], scenario.each_fold() or [scenario]
+def played(agent, scenario, episodes, assumed=None):
+    """The errors of `evaluate`'s episodes, and whether each user is in the belief's 90% region."""
+    errors_m, inside, parts = [], [], scenario.each_fold() or [scenario]
     for part in parts:
-        count = episodes // len(parts)
-        player = Evaluation(
-            agent, load_task(None, part), 0, "test", assumed_scenario=assumed
-        ).player
+        count, task = episodes // len(parts), load_task(None, part)
+        player = Evaluation(agent, task, 0, "test", assumed_scenario=assumed).player
         for first in range(0, count, 100):
-            size = min(100, count - first)
-            positions = player.play(first, size, None).known_positions
+            outcome = player.play(first, size := min(100, count - first), None)
             posterior = ris_gym.posterior(player.env(size).measurements)
-            inside += list(posterior.credible_level(positions) <= 0.9)
-    return np.mean(inside)
+            inside += list(posterior.credible_level(outcome.known_positions) <= 0.9)
+            errors_m += list(outcome.errors_m)
+    return np.array(errors_m), np.array(inside)
 
 
-def main():
-    folder = Path(tempfile.mkdtemp())
+def main(folder):
     print("| Survey | Agent | Median (m) | 90% (m) | Coverage |\n|---|---|--:|--:|--:|")
     for name, arrays in {"room": room(), "hall": hall(), "arc": arc()}.items():
         np.savez(file := folder / f"{name}.npz", **arrays)
         scenario = ris_gym.load_scenario(file, pilots=5, folds=5)
         for agent in ("random", "best-fixed", "bayes"):
-            result = evaluate(agent, scenario=scenario, episodes=2000)
-            figures = f"{result.median_m:.2f} | {result.p90_m:.2f}"
-            print(f"| {name} | `{agent}` | {figures} | {coverage(agent, scenario, 1000):.0%} |")
+            errors_m, inside = played(agent, scenario, 1000)
+            figures = " | ".join(f"{each:.2f}" for each in np.quantile(errors_m, [0.5, 0.9]))
+            print(f"| {name} | `{agent}` | {figures} | {inside.mean():.0%} |", flush=True)
     large = hall(500, 2000)
     np.savez(folder / "large.npz", **large)
-    (folder / "large.csv").write_text(
-        as_csv(large["positions"].round(3), large["power_dbm"].round(2))
-    )
+    (folder / "large.csv").write_text(as_csv(*(each.round(3) for each in large.values())))
     for file in (folder / "large.npz", folder / "large.csv"):
         started = time.process_time()
         scenario = ris_gym.load_scenario(file)
         loaded = time.process_time()
         evaluate("random", scenario=scenario, episodes=1)
-        times = loaded - started, time.process_time() - loaded
+        mapped = time.process_time() - loaded
         print(
-            f"500 × 2,000 as {file.suffix}: loads in {times[0]:.1f} s, set up in {times[1]:.1f} s"
+            f"500 × 2,000 as {file.suffix}: read in {loaded - started:.1f} s, mapped in {mapped:.1f} s"
         )
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -44,7 +44,9 @@ def replay(agent, scenario, controller, episode, seed=0):
         if "estimate" in info:
             fixes.append(fix := controller.fix())
             np.testing.assert_allclose(fix.position, info["estimate"][0], atol=1e-4)
-            assert fix.flag or np.linalg.norm(fix.position - info["position"]) < 5 * fix.uncertainty_m
+            assert (
+                fix.flag or np.linalg.norm(fix.position - info["position"]) < 5 * fix.uncertainty_m
+            )
     return fixes
 
 
@@ -76,7 +78,10 @@ def test_it_plays_and_estimates_as_evaluate_does(agent, name, fields):
 
 def test_a_refused_call_loses_nothing():
     options = {"paper_model": True, "measurement": "power", "pilots": 2, "phase_bits": 2}
-    clumsy, careful = Controller("random", "siso", **options), Controller("random", "siso", **options)
+    clumsy, careful = (
+        Controller("random", "siso", **options),
+        Controller("random", "siso", **options),
+    )
 
     def refused(message, call, *arguments, **keywords):
         with pytest.raises(ris_gym.InputError, match=message):
@@ -91,7 +96,12 @@ def test_a_refused_call_loses_nothing():
         np.testing.assert_array_equal(careful.probe().indices, probe.indices)
         probe.ris[:] = 0
         refused(r"hear\(\) before", clumsy.probe)
-        for bad, message in ((np.nan, "NaN"), ([1, 2], "one number"), (-1, "at least 0"), ("7", "numbers")):
+        for bad, message in (
+            (np.nan, "NaN"),
+            ([1, 2], "one number"),
+            (-1, "at least 0"),
+            ("7", "numbers"),
+        ):
             refused(message, clumsy.hear, bad)
         refused("either", clumsy.hear)
         refused("power_dbm", clumsy.hear, power_dbm=np.nan)

@@ -81,3 +81,15 @@ def test_the_sweep_file(command):
     assert command("sweep", "sweep.toml")[0] == 0
     rows = np.genfromtxt("sweep.csv", delimiter=",", names=True)
     assert (rows["pilots"].tolist(), rows["episodes"].tolist()) == ([3, 4], [8, 8])
+
+
+def test_a_recording_keeps_its_digest_and_its_numbers(monkeypatch):
+    """Its heights vary, which version 1 ignores. The files name it by a relative path."""
+    monkeypatch.chdir(STORED / "recorded")
+    scenario = ris_gym.load_scenario("hall.toml")
+    assert not scenario.differences(ris_gym.load_scenario("hall.npz"))
+    for agent, name in (("knn", "knn.json"), ("dnn.safetensors", "dnn.json")):
+        saved = ris_eval.load_result(name)
+        again = ris_eval.evaluate(agent, scenario="hall.npz", episodes=saved.episodes)
+        np.testing.assert_allclose(again.errors_m, saved.errors_m, atol=1e-3)
+        assert again.stream == saved.stream

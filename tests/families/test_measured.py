@@ -8,7 +8,7 @@ from conftest import CONTINUOUS, DISCRETE, EXAMPLES, save_v73
 
 import ris_eval
 import ris_gym
-from benchmarks.surveys import arc, as_csv, coverage, room
+from benchmarks.surveys import arc, as_csv, played, room
 from ris_eval import evaluate
 from ris_gym.physics.channel import SPLITS
 from ris_gym.physics.stream import EpisodeStream
@@ -114,9 +114,9 @@ def test_bayes_nearly_halves_the_error_of_random_on_a_power_survey(tmp_path):
 
 def test_an_arc_with_a_floor_and_gaps(tmp_path):
     scenario = saved(tmp_path, arc(seed=1), pilots=5, folds=5)
-    ours, blind = (evaluate(name, scenario=scenario, episodes=300) for name in ("bayes", "random"))
-    assert ours.median_m < min(1, 0.75 * blind.median_m)
-    assert 0.8 < coverage("random", scenario, 200) < 0.98
+    (ours_m, _), (blind_m, inside) = (played(name, scenario, 300) for name in ("bayes", "random"))
+    assert np.median(ours_m) < min(1, 0.75 * np.median(blind_m))
+    assert 0.8 < inside.mean() < 0.98
 
 
 def test_phases_help_where_they_carry_over_and_do_no_harm_elsewhere(tmp_path):

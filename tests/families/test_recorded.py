@@ -11,6 +11,7 @@ from conftest import CONTINUOUS, EXAMPLES, play, rms, save_v73
 
 import ris_gym
 from benchmarks.factory import cross_validate
+from benchmarks.surveys import played
 from ris_eval import evaluate, train
 from ris_gym.families.recorded.smoothing import smooth
 from ris_gym.physics.channel import SPLITS
@@ -194,3 +195,60 @@ def test_smoothing_recovers_a_channel_from_records_with_their_own_multipath(cohe
     found = smooth(places, (clean + multipath) * turns, coherent)
     assert rms(abs(found.values - clean * turns)) < 0.6 * rms(abs(multipath))
     assert 1 < rms(abs(found.errors)) / rms(abs(multipath)) < 1.2
+
+
+def with_tones(count=12, shape=(2, 3), tones=4):
+    arrays = made_up(count, (*shape, tones))
+    direct = made_up(count, (shape[0], tones))["cascade"]
+    return arrays | {"direct": direct, "tone_offsets_hz": 1e6 * np.arange(tones)}
+
+
+def test_tones_share_the_power_and_a_clock_bias_is_one_ramp_of_phase(tmp_path):
+    np.savez(tmp_path / "site.npz", **(arrays := with_tones()))
+    scipy.io.savemat(tmp_path / "site.mat", arrays)
+    assert digest(tmp_path / "site.mat") == digest(tmp_path / "site.npz")
+    for clock_bias in (False, True):
+        fields = {"pilots": 1, "power_dbm": 200, "clock_bias": clock_bias, "estimator": None}
+        env = gym.make(CONTINUOUS, scenario=tmp_path / "site.npz", **fields)
+        env.reset(seed=0)
+        info = env.step(action := env.action_space.sample())[4]
+        (row,) = np.flatnonzero((arrays["positions"] == info["position"]).all(axis=1))
+        bs, ris = np.split(np.exp(1j * np.pi * action.astype(float)), [2])
+        expected = 1e15 / 2 * bs @ (arrays["direct"][row] + ris @ arrays["cascade"][row])
+        steps = (ratio := info["pilot"] / expected)[1:] / ratio[:-1]
+        np.testing.assert_allclose([*abs(ratio), *steps / steps[0]], 1, atol=1e-4)
+        assert np.allclose(ratio, 1, atol=1e-4) != clock_bias
+
+
+def test_heights_are_estimated_on_request(tmp_path):
+    np.savez(tmp_path / "site.npz", **made_up(30))
+    for heights, dimensions in ((None, 2), (True, 3)):
+        result = evaluate("bayes", scenario=tmp_path / "site.npz", heights=heights, episodes=2)
+        assert result.estimates.shape == (2, dimensions)
+
+
+@pytest.mark.parametrize(
+    ("fields", "most_m"),
+    [
+        ({}, 0.6),
+        ({"direct_link": False}, 1.0),
+        ({"measurement": "power", "direct_link": False}, 1.0),
+    ],
+    ids=str,
+)
+def test_fingerprints_with_tones_locate_users_and_know_how_well(tmp_path, fields, most_m):
+    """In free space. Every path's phase is unrelated from one record to the next."""
+    positions = np.random.default_rng(0).uniform((-4, 3), (4, 9), (400, 2))
+    elements = np.column_stack([0.005 * np.arange(8), np.zeros(8)])
+    offsets_hz, bs = 15e6 * np.arange(16), np.array([-9, 6])
+
+    def hop(starts, end):
+        length_m = np.linalg.norm(starts - end, axis=-1)[..., None]
+        return 1e-3 / length_m * np.exp(-2j * np.pi * (30e9 + offsets_hz) * length_m / 3e8)
+
+    cascade = hop(positions[:, None], elements) * hop(elements, bs)
+    arrays = {"positions": positions, "cascade": cascade, "direct": hop(positions, bs)}
+    np.savez(tmp_path / "site.npz", **arrays, tone_offsets_hz=offsets_hz)
+    scenario = ris_gym.load_scenario(tmp_path / "site.npz", power_dbm=70, pilots=8, **fields)
+    errors_m, inside = played("knn", scenario, 100)
+    assert np.median(errors_m) < most_m and 0.75 < inside.mean()  # a blind guess gives 2.7 m
