@@ -119,9 +119,7 @@ def main(folder):
         loaded = time.process_time()
         evaluate("random", scenario=scenario, episodes=1)
         mapped = time.process_time() - loaded
-        print(
-            f"500 × 2,000 as {file.suffix}: read in {loaded - started:.1f} s, mapped in {mapped:.1f} s"
-        )
+        print(f"{file.name}: read in {loaded - started:.1f} s, mapped in {mapped:.1f} s")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,11 @@ from ris_gym.core.errors import InputError
 from ris_gym.core.randomness import EpisodeRandom, derive_key
 from ris_gym.estimators import find_estimator, load_estimator, locate
 from ris_gym.families.loading import ScenarioLike, load_scenario
-from ris_gym.inference.diagnosis import POOR_FIT, diagnose, likely_mistake
+from ris_gym.inference.diagnosis import POOR_FIT, TOO_FEW, diagnose, likely_mistake
 from ris_gym.inference.point import Estimator, check_locatable, count_probes, fewest_probes
 from ris_gym.physics.measurements import Measurements
 
 FORMAT_VERSION = 1
-TOO_FEW = "too few pilots"
 _SAMPLE_ROUNDS = (3, 5, 8, 16, 32)
 """How many fixes each round of the search for a likely cause takes. Few files need a second."""
 

@@ -20,7 +20,9 @@ from ris_gym.core.files.arrays import read_arrays
 from ris_gym.core.files.names import Quantity, present
 from ris_gym.core.files.orientation import Layout, fitted, settle, turns
 from ris_gym.core.files.table import TABLE_SUFFIXES, Table
+from ris_gym.envs.radio_log import is_radio_log, read_radio_log
 from ris_gym.families.loading import load_scenario
+from ris_gym.physics.family import channel_model
 from ris_gym.physics.measurements import Measurements, check_unit_modulus
 from ris_gym.physics.scenario import Scenario
 
@@ -87,20 +89,50 @@ def read_pilots(
     if Path(path).suffix.lower() in TABLE_SUFFIXES:
         tables = load_codebook(codebook, scenario, codebook_size)
         with reading(path) as file:
+            if is_radio_log(file):
+                return PilotLog(scenario, _from_radio_log(file, scenario))
             return PilotLog(scenario, _from_table(file, scenario, tables, index_base))
     with reading(path) as file:
-        if (codebook, codebook_size, index_base) != (None, None, None):
+        unused_base = None if scenario.fixed_configurations else index_base
+        if (codebook, codebook_size, unused_base) != (None, None, None):
             raise InputError("A codebook and an index base are for CSV files, which hold indices.")
-        return PilotLog(scenario, _from_arrays(file, scenario, layout))
+        return PilotLog(scenario, _from_arrays(file, scenario, layout, index_base))
 
 
-def _from_arrays(file: Path, scenario: Scenario, layout: Layout | None) -> list[Fix]:
+def _from_radio_log(file: Path, scenario: Scenario) -> list[Fix]:
+    def given(ris: np.ndarray, bs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return ris, bs
+
+    logged = read_radio_log(file, scenario)
+    return [Fix(label, pilots, partial(given, *probes)) for label, pilots, *probes in logged]
+
+
+def _configurations(scenario: Scenario, stored: np.ndarray, base: int | None) -> np.ndarray:
+    """The codewords (..., N) of a measured table, for the labels or numbers `stored` (..., 1)."""
+    model, codebook = channel_model(scenario), load_codebook(None, scenario)
+    values, places = np.unique(stored[..., 0].real, return_inverse=True)
+    first = 0 if model.configuration_labels else _first_index([values], base)
+    names = [f"{value:.12g}" for value in (values - first).tolist()]
+    numbers = list(map(model.configuration_named, names))
+    if None in numbers:
+        raise InputError(
+            f"Expected `ris` to name configurations of the table {scenario.name!r}, got "
+            f"{values[numbers.index(None)]:g}."
+        )
+    return codebook.ris[np.array(numbers)[places]]
+
+
+def _from_arrays(
+    file: Path, scenario: Scenario, layout: Layout | None, index_base: int | None
+) -> list[Fix]:
     needed = ("pilots", "ris", "bs")[: 2 + (scenario.antennas > 1)]
     arrays = read_arrays(file, needed, ("bs",), stand_ins={"pilots": _DBM})
     name, surfaces = (
         _DBM if _DBM in arrays else "pilots",
         (scenario.surface_count, scenario.elements),
     )
+    if scenario.fixed_configurations:  # one number for each pilot
+        surfaces = (1, 1)
     stored = arrays[name].astype(np.result_type(arrays[name], np.float64))
     axes = "fixes × T" + f" × {scenario.tones} subcarriers" * (scenario.tones > 1)
     if not (candidates := _pilot_readings(stored, scenario.tones)):
@@ -131,6 +163,8 @@ def _from_arrays(file: Path, scenario: Scenario, layout: Layout | None) -> list[
             )
         bs = settle("bs", arrays["bs"].shape, found, layout)
         check_unit_modulus("bs", arrays["bs"])
+    if scenario.fixed_configurations:
+        arrays["ris"] = ris = _configurations(scenario, ris, index_base)
     sizes = np.array([math.prod(shape) for shape in scenario.surface_shapes])
     if (unused := np.arange(scenario.elements) >= sizes[:, None]).any():
         arrays["ris"] = ris = np.where(unused, 1, ris)  # a smaller surface may be padded anyhow
@@ -177,14 +211,22 @@ def _from_table(
         table = Table(file, [_PILOT_COLUMN, *columns])
     except InputError:
         table = Table(file, [replace(_PILOT_COLUMN, also=(*_PILOT_COLUMN.also, _DBM)), *columns])
-    surfaces = table.real("ris")[0].size
+    model = channel_model(scenario) if scenario.fixed_configurations else None
+    is_labelled = model is not None and model.configuration_labels is not None
+    surfaces = 1 if is_labelled else table.real("ris")[0].size
     if surfaces != scenario.surface_count:
         raise InputError(
             f"Expected a column of codewords for each of {scenario.surface_count} surfaces "
             f"(ris, or ris_1, ris_2, …), found {surfaces}."
         )
     sizes = {"ris": len(codebook.ris)} | ({} if codebook.bs is None else {"bs": len(codebook.bs)})
-    indices = _indices(table, sizes, index_base)
+    if model is not None and is_labelled:
+        numbers = list(map(model.configuration_named, table.text("ris")))
+        known = np.array([number is not None for number in numbers])
+        table.require("ris", known, f"a configuration of the table {scenario.name!r}")
+        indices = np.array(numbers)[:, None]
+    else:
+        indices = _indices(table, sizes, index_base)
     pilots = _over_noise(scenario, table.complex("pilot"), table.spelling("pilot"))
     _check_other_columns(table, scenario.tones)
     rows: dict[str, list[int]] = {}
@@ -239,17 +281,21 @@ def _rows_by_tone(
 def _indices(table: Table, sizes: dict[str, int], base: int | None) -> np.ndarray:
     """The codeword columns side by side, counted from 0."""
     values = {name: table.real(name) for name in sizes}
-    if base is None and all(column.min() >= 1 for column in values.values()):
-        raise InputError(
-            "No codeword index is 0, so they might count from 1. Say which with --index-base 0 or "
-            "--index-base 1 (index_base in Python)."
-        )
-    first = base or 0
+    first = _first_index(values.values(), base)
     for name, column in values.items():
         valid = (column == np.floor(column)) & (column >= first) & (column < first + sizes[name])
         table.require(name, valid, f"a codeword from {first} to {first + sizes[name] - 1}")
     columns = [each.reshape(len(each), -1) for each in values.values()]
     return np.hstack(columns).astype(int) - first
+
+
+def _first_index(columns: Iterable[np.ndarray], base: int | None) -> int:
+    if base is None and all(column.min() >= 1 for column in columns):
+        raise InputError(
+            "No codeword index is 0, so they might count from 1. Say which with --index-base 0 or "
+            "--index-base 1 (index_base in Python)."
+        )
+    return base or 0
 
 
 def _check_other_columns(table: Table, tones: int) -> None:

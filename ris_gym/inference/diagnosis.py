@@ -11,10 +11,13 @@ from scipy.special import gammainccinv, gammaincinv
 from ris_gym.core.arrays import chunks, power_of
 from ris_gym.inference.belief import FALSE_ALARMS, belief_of, misfit_limit
 from ris_gym.inference.posterior import Posterior
+from ris_gym.inference.tracking import Tracker
 from ris_gym.physics.law import PilotLaw
 from ris_gym.physics.measurements import MODULUS_TOLERANCE, Measurements
 
 NO_SIGNAL, POOR_FIT, AMBIGUOUS = "no signal", "poor fit", "ambiguous"
+TOO_FEW = "too few pilots"
+"""For pilots that cannot fix a position at all. The estimate is then the area's centre."""
 LEAST_EVIDENCE = 6.0
 """A user must explain the pilots exp(this) times as well as noise alone does."""
 LEAST_EVIDENCE_IF_LOUD = 2.0
@@ -28,6 +31,8 @@ MOST_RIVALS = 0.04
 A rival of this share is five times the uncertainty away, however far off it lies."""
 SAME_PLACE = 0.05
 """Peaks are no rivals if they are nearer than this share of a blind guess's error."""
+LOST = 0.5
+"""A track is ambiguous while its uncertainty is more than this share of a blind guess's error."""
 BELOW_THE_NOISE = "the pilots lie far below the noise, as if they had not been divided by σ"
 _EVIDENCE_SAMPLES, _EPISODES_AT_ONCE = 16, 64
 _FAR_BETTER = 10.0
@@ -69,6 +74,23 @@ def diagnose(
     return Diagnosis(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def diagnose_track(tracker: Tracker, estimates: np.ndarray) -> Diagnosis:
+    """Judge `estimates` (batch, D) of a moving user, by the belief over all the frames so far.
+
+    One frame may hold little signal while the track is sound, so its `evidence` is not weighed.
+    """
+    law, heard, posterior = tracker.law, tracker.heard, tracker.posterior()
+    uncertainty_m, guess_m = _uncertainty_m(posterior, estimates), law.scenario.area.guess_rmse_m
+    rivals = posterior.rival_share(beyond_m=SAME_PLACE * guess_m)
+    faults = {
+        POOR_FIT: ~(posterior.misfit <= misfit_limit(law, heard)),
+        AMBIGUOUS: (rivals > MOST_RIVALS) | (uncertainty_m > LOST * guess_m),
+    }
+    flags = np.select(list(faults.values()), list(faults), "").astype(object)
+    misfit = posterior.misfit / law.receiver.freedom(heard.pilots[0].size)
+    return Diagnosis(estimates, uncertainty_m, misfit, np.full(len(heard), np.nan), flags)
+
+
 def likely_mistake(fixes: Sequence[Measurements], calibrated: bool = False) -> str | None:
     """A common slip in logging that would explain the pilots far better, if there is one.
 
@@ -95,8 +117,7 @@ def likely_mistake(fixes: Sequence[Measurements], calibrated: bool = False) -> s
 def _judged(
     law: PilotLaw, heard: Measurements, posterior: Posterior, estimates: np.ndarray
 ) -> Diagnosis:
-    offsets = posterior.mean - estimates
-    uncertainty_m = np.sqrt(np.linalg.trace(posterior.covariance) + np.vecdot(offsets, offsets))
+    uncertainty_m = _uncertainty_m(posterior, estimates)
     # By Bayes' rule, the evidence is the likelihood times the prior over the posterior, anywhere.
     shifts = np.full((len(heard), 1 + estimates.shape[1]), 0.5)
     samples = posterior.sample(_EVIDENCE_SAMPLES, shifts)
@@ -117,6 +138,11 @@ def _judged(
     flags = np.select(list(faults.values()), list(faults), "").astype(object)
     misfit = posterior.misfit / law.receiver.freedom(size)
     return Diagnosis(estimates, uncertainty_m, misfit, evidence, flags)
+
+
+def _uncertainty_m(posterior: Posterior, estimates: np.ndarray) -> np.ndarray:
+    offsets = posterior.mean - estimates
+    return np.sqrt(np.linalg.trace(posterior.covariance) + np.vecdot(offsets, offsets))
 
 
 def _energy(heard: Measurements) -> np.ndarray:

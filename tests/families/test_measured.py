@@ -169,3 +169,19 @@ def test_a_cross_validated_board_with_a_checkpoint_for_each_fold(command, tmp_pa
     assert "another fold" in outcomes["0.safetensors"].failure  # it trained on fold 1's users
     assert outcomes["{fold}.safetensors"].episodes == outcomes["bayes"].episodes == 10
     assert command("verify", "board")[0] == 0
+
+
+def test_locate_takes_configurations_by_number_in_every_format(tmp_path):
+    arrays = room(seed=1)
+    scenario, chosen = saved(tmp_path, arrays), np.arange(1, 120, 8)
+    powers_dbm = arrays["power_dbm"][:6, chosen, 0] + 3  # another day, with more gain
+    np.savez(tmp_path / "a.npz", ris=chosen, power_dbm=powers_dbm)
+    scipy.io.savemat(tmp_path / "a.mat", {"ris": chosen + 1, "power_dbm": powers_dbm})
+    rows = [f"{fix},{chosen[t]},{power}" for (fix, t), power in np.ndenumerate(powers_dbm)]
+    (tmp_path / "a.csv").write_text("\n".join(["fix,ris,power_dbm", *rows]))
+    files = {"a.npz": 0, "a.mat": 1, "a.csv": 0}
+    found = [ris_eval.locate_file(tmp_path / x, scenario, index_base=n) for x, n in files.items()]
+    for each in found:
+        np.testing.assert_allclose(each.estimates, found[0].estimates)
+    errors_m = np.linalg.norm(found[0].estimates - arrays["positions"][:6], axis=1)
+    assert np.median(errors_m) < 0.6 and found[0].flags.count("") >= 4

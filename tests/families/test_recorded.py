@@ -251,4 +251,4 @@ def test_fingerprints_with_tones_locate_users_and_know_how_well(tmp_path, fields
     np.savez(tmp_path / "site.npz", **arrays, tone_offsets_hz=offsets_hz)
     scenario = ris_gym.load_scenario(tmp_path / "site.npz", power_dbm=70, pilots=8, **fields)
     errors_m, inside = played("knn", scenario, 100)
-    assert np.median(errors_m) < most_m and 0.75 < inside.mean()  # a blind guess gives 2.7 m
+    assert np.median(errors_m) < most_m and inside.mean() > 0.75  # a blind guess gives 2.7 m

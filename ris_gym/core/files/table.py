@@ -64,7 +64,9 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         """The cells of a quantity that fills one column, none of which may be empty."""
-        ((column,),) = self._found[name].places
+        (column,), *others = self._found[name].places
+        if others:
+            raise InputError(f"Expected one column `{name}`, found {1 + len(others)}.")
         return self._cells(column)
 
     def labels(self, name: str) -> list[str]:
