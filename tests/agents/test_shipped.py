@@ -17,6 +17,7 @@ def test_they_are_small_and_say_how_they_were_made():
     paths = [SHIPPED / f"{a}--{t}.safetensors" for a in LEARNED_AGENTS for t in FAR_FIELD_TASKS]
     pairs = [f"{agent}--siso" for agent in SB3_AGENTS]
     pairs += [f"ppo--{task}" for task in ("siso-halfwave", "siso-tight", "miso-2ris", "solver")]
+    pairs += ["ppo--street"]
     paths += [SHIPPED / f"{pair}.safetensors" for pair in pairs]
     assert sorted(paths) == sorted(SHIPPED.iterdir())
     sizes = [path.stat().st_size for path in paths]
