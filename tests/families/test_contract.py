@@ -57,7 +57,7 @@ CASES = {
     ),
     "geometric-scatter": ("street-multipath", FLAT | {"rician_factor": 20}),
     "own": (OWN, HALL),
-    "own-antennas": (OWN, HALL | POWER | FAULTY | {"bs": {"antennas": 2}, "pilots": 10}),
+    "own-antennas": (OWN, HALL | FAULTY | {"bs": {"antennas": 2}, "pilots": 10}),
 }
 SIMULATED = [name for name in CASES if name != "recorded"]
 every_case = pytest.mark.parametrize("name", CASES)
