@@ -103,8 +103,8 @@ def noise_like(heard: ris_gym.Measurements, amplitude: float, seed: int) -> np.n
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
-    parser.add_argument("--fixes", type=int, default=200)
-    parser.add_argument("--noise-fixes", type=int, default=40)
+    parser.add_argument("--fixes", type=int, default=100)
+    parser.add_argument("--noise-fixes", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     print("case, sure and wrong, found, unflagged, unflagged of the found, ms a fix, noise flagged")

@@ -39,6 +39,8 @@ _FAR_BETTER = 10.0
 """Another reading of a file is its likely meaning if it is exp(this) times as likely."""
 _MOST_GAIN = 20.0
 """No one fix adds more than this to those log odds, so that a freak cannot outvote the rest."""
+_PATIENCE = 8
+"""A reading is given up if it explains none of this many fixes better."""
 _FAR_BELOW = 0.25
 """A share of the noise's power."""
 
@@ -102,7 +104,7 @@ def likely_mistake(fixes: Sequence[Measurements], calibrated: bool = False) -> s
     gains: dict[int, np.ndarray] = defaultdict(lambda: np.empty(0))
     for heard in fixes:
         readings = dict(enumerate(_other_readings(heard)))
-        if not (open_ones := [each for each in readings if gains[each].sum() > -_FAR_BETTER]):
+        if not (open_ones := [each for each in readings if not _is_hopeless(gains[each])]):
             break
         given = diagnose(heard, calibrated)
         for each in open_ones:
@@ -152,7 +154,9 @@ def _energy(heard: Measurements) -> np.ndarray:
 
 
 def _below_the_noise(fixes: Sequence[Measurements]) -> bool:
-    """Whether the pilots are too weak even to be noise."""
+    """Whether the pilots are too weak even to be noise. A measured table has no noise level."""
+    if fixes[0].scenario.fixed_configurations:
+        return False
     energy = sum(_energy(each).sum() for each in fixes)
     samples = sum(each.pilots.size for each in fixes)
     return energy < min(_FAR_BELOW * samples, gammaincinv(samples, FALSE_ALARMS))
@@ -162,6 +166,10 @@ def _gain(other: Diagnosis, given: Diagnosis) -> np.ndarray:
     """The log odds of another reading. It cannot gain by being the less bad of two bad fits."""
     gain = np.nan_to_num(other.evidence - given.evidence).clip(-_MOST_GAIN, _MOST_GAIN)
     return np.where(np.isin(other.flags, (POOR_FIT, NO_SIGNAL)), np.minimum(gain, 0), gain)
+
+
+def _is_hopeless(gains: np.ndarray) -> bool:
+    return gains.sum() < -_FAR_BETTER or (len(gains) >= _PATIENCE and gains.max() <= 0)
 
 
 def _other_readings(heard: Measurements) -> Iterator[tuple[str, Measurements]]:

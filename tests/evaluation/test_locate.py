@@ -21,7 +21,9 @@ def judged(found, positions):
     return np.array(found.flags) == "", errors_m / found.uncertainty_m
 
 
-@pytest.mark.parametrize("name", ["room-8", "recording", "siso", "street", "desk", "desk-power"])
+@pytest.mark.parametrize(
+    "name", ["room-8", "recording", "siso-halfwave", "street", "desk", "desk-power"]
+)
 def test_good_pilots_are_trusted_with_an_honest_uncertainty(name):
     heard, positions = log_of(CASES[name], 20, seed=2)
     trusted, scaled = judged(found := located(heard), positions)
@@ -105,6 +107,25 @@ def test_the_samples_give_three_dimensions(command):
         header, row, *_ = (line.split(",") for line in out.splitlines())
         assert (status, err, header[1:5]) == (0, "", ["x_m", "y_m", "z_m", "uncertainty_m"])
         assert rms(np.array(row[1:4], float) - first_user) < 3 * float(row[4])
+
+
+def test_a_log_names_the_configurations_of_a_measured_table(tmp_path):
+    beams = {f"beam {k}": np.array([k % 3, k // 3]) * 2.0 for k in range(9)}
+    generator = np.random.default_rng(0)
+
+    def rows(place, *cells):
+        for name, aim in beams.items():
+            level_dbm = -50 - 4 * np.linalg.norm(place - aim) + generator.normal(0, 0.5)
+            yield ",".join(map(str, [*cells, name, level_dbm]))
+
+    survey = [row for place in 4 * generator.random((80, 2)) for row in rows(place, *place)]
+    (tmp_path / "survey.csv").write_text("\n".join(["x,y,ris,power_dbm", *survey]))
+    (log := tmp_path / "log.csv").write_text("\n".join(["ris,power_dbm", *rows((1, 3))]))
+    found = locate_file(log, tmp_path / "survey.csv")
+    assert found.flags == [""] and rms(found.estimates - (1, 3)) < 0.4
+    log.write_text("ris,power_dbm\nbeam 9,-60")
+    with pytest.raises(ris_gym.InputError, match=r"Line 2: .*configuration .*'beam 9'"):
+        locate_file(log, tmp_path / "survey.csv")
 
 
 def test_memory_does_not_grow_with_the_fixes(tmp_path):
