@@ -63,6 +63,23 @@ def power_of(values: Array) -> Array:
     return values.real * values.real + values.imag * values.imag
 
 
+def inverse_root(covariance: np.ndarray) -> np.ndarray:
+    """The lower triangular W (..., T, T) that whitens: W `covariance` Wᴴ is the identity."""
+    return _inverse_lower(np.linalg.cholesky(covariance))
+
+
+def _inverse_lower(lower: np.ndarray) -> np.ndarray:
+    """By halves, because NumPy's inverse does not know of the zeros and takes far longer."""
+    half = lower.shape[-1] // 2
+    if half < 12:
+        return np.linalg.inv(lower)
+    inverse, top, bottom = np.zeros_like(lower), slice(half), slice(half, None)
+    inverse[..., top, top] = first = _inverse_lower(lower[..., top, top])
+    inverse[..., bottom, bottom] = second = _inverse_lower(lower[..., bottom, bottom])
+    inverse[..., bottom, top] = -second @ (lower[..., bottom, top] @ first)
+    return inverse
+
+
 def distinct_rows(values: np.ndarray) -> np.ndarray:
     """`values`, or its first row alone (1, …) if all the rows are the same."""
     same = np.array_equal(values[0], values[-1]) and (values == values[0]).all()

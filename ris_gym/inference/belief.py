@@ -10,17 +10,19 @@ The estimator, the belief observation, the planners, the diagnosis and rendering
 `Belief` needs only the law of the pilots. A family may subclass it to be faster.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import InputError
 from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.core.threads import in_threads
 from ris_gym.inference.cells import Cells, cells_of
 from ris_gym.inference.peaks import Peaks, distinct_starts, find_peaks
 from ris_gym.inference.point import Estimator
-from ris_gym.inference.posterior import Posterior, spread_evenly
+from ris_gym.inference.posterior import Posterior, samples_of, spread_evenly
 from ris_gym.inference.sampling import CellMixture, sampled_posterior
 from ris_gym.inference.scan import GaussianScan, PlainScan, Scan
 from ris_gym.physics.family import family_of, pilot_law
@@ -35,6 +37,12 @@ STARTS, THOROUGH_STARTS = 12, 192
 _SCAN_ENTRIES, _MOST_SCAN_EPISODES = 2**22, 64
 _KEPT_ENTRIES = 2**25
 """Scans are kept from pilot to pilot while episodes × cells is below this, which is 400 MB."""
+_GROWTH = 8
+"""In a long episode, `sample` looks again once the pilots have grown by one part in this many."""
+
+Value = TypeVar("Value")
+Sampler = Callable[[int, np.ndarray], np.ndarray]
+"""From a count and the shifts of some episodes to their samples, as in `Belief.sample`."""
 
 
 class Belief:
@@ -43,10 +51,14 @@ class Belief:
     heard: Measurements
     fixed_grid: tuple[int, int] | None = None
     """Cells along x and y, for an accelerator that is to use them in place of its own."""
+    long_from = 32
+    """From this many pilots on, one more changes too little for `sample` to be worked out anew."""
 
     def __init__(self, law: PilotLaw) -> None:
         self.law = law
-        self._scans: dict[int, Scan] = {}
+        self._scans: dict[tuple[int, int], Scan] = {}
+        self._samplers: list[tuple[slice, Sampler]] = []
+        self._sampled_pilots = range(0)
 
     @property
     def cells(self) -> Cells:
@@ -75,11 +87,23 @@ class Belief:
 
         `shifts` (batch, 1 + D) is uniform in [0, 1), and is all the randomness that is used.
         """
-        parts = [
-            CellMixture(self.cells, log_weights).draw(*spread_evenly(count, shifts[rows]))
-            for rows, log_weights in self._scanned()
-        ]
-        return np.concatenate(parts)
+        pilots = self.heard.pilots.shape[1]
+        if pilots < self.long_from:
+            parts = self.with_samplers(lambda rows, sampler: sampler(count, shifts[rows]))
+            return np.concatenate(list(parts))
+        if pilots not in self._sampled_pilots:
+            self._samplers = list(self.with_samplers(lambda rows, sampler: (rows, sampler)))
+            self._sampled_pilots = range(pilots, pilots + pilots // _GROWTH)
+        return np.concatenate([sampler(count, shifts[rows]) for rows, sampler in self._samplers])
+
+    def with_samplers(self, use: Callable[[slice, Sampler], Value]) -> Iterator[Value]:
+        """`use` of a few episodes at a time, and of the sampler of their rough posterior."""
+
+        def scanned(rows: slice, log_weights: np.ndarray) -> Value:
+            mixture = CellMixture(self.cells, log_weights)
+            return use(rows, lambda count, shifts: mixture.draw(*spread_evenly(count, shifts)))
+
+        return self._with_scans(scanned)
 
     def variances(self) -> np.ndarray:
         """The mean squared distance (batch,) of the rough posterior from its mean."""
@@ -95,20 +119,11 @@ class Belief:
 
         Unless `fine`, an accelerator may resolve them only as well as their means need.
         """
-        for rows, log_weights in self._scanned():
-            heard = self.heard[rows]
-            likelihood = self.law.likelihood(heard)
-            peaks = self._peaks(heard, likelihood, log_weights)
-            broad = CellMixture(self.cells, log_weights)
-            yield sampled_posterior(likelihood, broad, peaks, self.law.scenario.area)
+        return self._with_scans(self._posterior)
 
     def sample_exactly(self, count: int, shifts: np.ndarray) -> np.ndarray:
         """Like `sample`, from the exact posterior."""
-        parts, done = [], 0
-        for posterior in self.posteriors(fine=False):
-            parts.append(posterior.sample(count, shifts[done : done + len(posterior.counts)]))
-            done += len(posterior.counts)
-        return np.concatenate(parts)
+        return samples_of(self.posteriors(fine=False), count, shifts)
 
     def new_scan(self) -> Scan:
         """The scan for some of the episodes. A family may have a faster one."""
@@ -120,14 +135,32 @@ class Belief:
         """Where to climb from (m, n, D) in episodes whose first search found no good peak."""
         return distinct_starts(self.cells, log_weights, THOROUGH_STARTS)
 
-    def _scanned(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Some of the episodes, and their rough log posteriors over the cells."""
-        keep = len(self.heard) * len(self.cells) <= _KEPT_ENTRIES
-        for rows in chunks(len(self.heard), len(self.cells), _SCAN_ENTRIES, _MOST_SCAN_EPISODES):
-            scan = self._scans.get(rows.start) or self.new_scan()
+    def _with_scans(self, use: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
+        """`use` of a few episodes at a time, and of their rough log posteriors over the cells."""
+        heard, cells = self.heard, len(self.cells)
+        keep = len(heard) * cells <= _KEPT_ENTRIES
+
+        def scanned(rows: slice) -> Value:
+            scan = self._scans.get((rows.start, rows.stop)) or self.new_scan()
             if keep:
-                self._scans[rows.start] = scan
-            yield rows, scan.log_weights(self.heard[rows])
+                self._scans[rows.start, rows.stop] = scan
+            return use(rows, scan.log_weights(heard[rows]))
+
+        pilots = max(heard.scenario.pilots, heard.pilots.shape[1])
+        each = max(cells, 16 * pilots**2)  # a long episode's covariances outgrow its cells
+        return in_threads(scanned, chunks(len(heard), each, _SCAN_ENTRIES, _MOST_SCAN_EPISODES))
+
+    def _posterior(self, rows: slice, log_weights: np.ndarray) -> Posterior:
+        heard = self.heard[rows]
+        likelihood = self.law.likelihood(heard)
+        if likelihood.is_local:  # a first search finds where it has to be accurate
+            likelihood = likelihood.near(self.cells.centres[log_weights.argmax(axis=1)])
+            rough = self._peaks(heard, likelihood, log_weights)
+            highest = np.arange(len(heard)), rough.log_densities.argmax(axis=1)
+            likelihood = likelihood.near(self.law.scenario.area.nearest(rough.positions[highest]))
+        peaks = self._peaks(heard, likelihood, log_weights)
+        broad = CellMixture(self.cells, log_weights)
+        return sampled_posterior(likelihood, broad, peaks, self.law.scenario.area)
 
     def _peaks(self, heard: Measurements, likelihood: Likelihood, log_weights: np.ndarray) -> Peaks:
         cells, area = self.cells, self.law.scenario.area

@@ -123,7 +123,8 @@ def _judged(
     # By Bayes' rule, the evidence is the likelihood times the prior over the posterior, anywhere.
     shifts = np.full((len(heard), 1 + estimates.shape[1]), 0.5)
     samples = posterior.sample(_EVIDENCE_SAMPLES, shifts)
-    ratios = law.likelihood(heard)(samples).log_density - posterior.log_density(samples)
+    likelihood = law.likelihood(heard).near(samples[:, _EVIDENCE_SAMPLES // 2])
+    ratios = likelihood(samples).log_density - posterior.log_density(samples)
     of_user = np.median(ratios, axis=1) - np.log(law.scenario.area.volume)
     size, energy = heard.pilots[0].size, _energy(heard)
     loudness = np.maximum(energy / size, 1)

@@ -125,6 +125,15 @@ class Posterior:
         return self.counts.cumsum() - self.counts
 
 
+def samples_of(parts: Iterable[Posterior], count: int, shifts: np.ndarray) -> np.ndarray:
+    """`Posterior.sample` for the episodes of all the parts, in order."""
+    samples, done = [], 0
+    for part in parts:
+        samples.append(part.sample(count, shifts[done : done + len(part.counts)]))
+        done += len(part.counts)
+    return np.concatenate(samples)
+
+
 def spread_evenly(count: int, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Uniform draws that are spread evenly: levels (batch, count), and places (batch, count, D)."""
     steps = np.arange(count)

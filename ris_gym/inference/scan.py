@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ris_gym.core.arrays import chunks, distinct_rows
+from ris_gym.core.arrays import chunks, distinct_rows, inverse_root
 from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.inference.cells import Cells
@@ -73,19 +73,18 @@ class GaussianScan(Scan):
         if self._seen == 0:
             self._sums = np.zeros((count, 3, len(self.cells)), np.float32)
         whiten, weights = self._whitener(heard), self.law.probe_weights(heard.ris, heard.bs)
-        white = np.matvec(whiten, receiver.amplitudes(heard.pilots)).astype(np.complex64)
+        rows = whiten[:, self._seen :]  # those of the new pilots
+        white = np.matvec(rows, receiver.amplitudes(heard.pilots)).astype(np.complex64)
         scales = np.linalg.diagonal(whiten).real.astype(np.float32)
-        weights = (whiten @ weights if receiver.is_complex else weights).astype(np.complex64)
-        weights = distinct_rows(weights)  # episodes with one schedule share the product
-        fresh = weights[:, self._seen :].reshape(-1, weights.shape[-1])
+        weights = rows @ weights if receiver.is_complex else weights[:, self._seen :]
+        weights = distinct_rows(weights.astype(np.complex64))  # one schedule needs one product
+        fresh = weights.reshape(-1, weights.shape[-1])
         scores = np.empty((count, len(self.cells)), np.float32)
         for part, table in self._table:
             signal = receiver.comparable(fresh @ table).reshape(len(weights), -1, table.shape[1])
             if not receiver.is_complex:
                 signal = (signal * scales[:, self._seen :, None]).astype(np.complex64)
-            _add_pilots(
-                signal.view(np.float32), white[:, self._seen :].copy(), self._sums, part.start
-            )
+            _add_pilots(signal.view(np.float32), white, self._sums, part.start)
             scores[:, part] = receiver.score(*self._sums[:, :, part].swapaxes(0, 1))
         self._seen = pilots
         return scores
@@ -96,13 +95,13 @@ class GaussianScan(Scan):
         typical = np.broadcast_to(
             law.scenario.area.spread(8), (count, 8, len(law.scenario.area.low))
         )
-        scatter = law.moments(law.prepare(heard.ris, heard.bs), typical)[1] if pilots else None
+        scatter = law.moments_at(heard, typical)[1] if pilots else None
         if scatter is None:
             return np.broadcast_to(np.eye(pilots), (count, pilots, pilots))
         covariance = with_noise(scatter.mean(axis=1))
         if not law.receiver.is_complex:
             covariance = covariance.real * np.eye(pilots)
-        return np.linalg.inv(np.linalg.cholesky(covariance))
+        return inverse_root(covariance)
 
 
 @kernel(fastmath=True)

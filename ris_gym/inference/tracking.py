@@ -20,6 +20,7 @@ import numpy as np
 from ris_gym.core.arrays import chunks, even_points
 from ris_gym.core.errors import InputError
 from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.core.threads import in_threads
 from ris_gym.inference.belief import Belief, belief_of, misfit_limit, prepare
 from ris_gym.inference.mixture import Cloud, Mixture
 from ris_gym.inference.point import Estimator
@@ -162,8 +163,10 @@ class Tracker:
     def _followed(self) -> Track:
         heard, prior = self.heard, self.predicted()
         track = Track(Mixture(*map(np.copy, prior)), np.zeros(len(heard)))
-        for rows in chunks(len(heard), 1, _EPISODES_AT_ONCE) if heard.pilots.shape[1] else ():
-            _replace(track, rows, self.conditioned(prior.part(rows), heard[rows]))
+        parts = chunks(len(heard), 1, _EPISODES_AT_ONCE) if heard.pilots.shape[1] else []
+        found = in_threads(lambda rows: self.conditioned(prior.part(rows), heard[rows]), parts)
+        for rows, part in zip(parts, found, strict=True):
+            _replace(track, rows, part)
         return track
 
     def _in_stages(

@@ -10,18 +10,23 @@ the `information`, and the planners for a `forecast` of the next pilot:
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ris_gym.core.arrays import Array, chunks, joined, map_arrays, power_of
+from ris_gym.core.arrays import Array, chunks, inverse_root, joined, map_arrays, power_of
 from ris_gym.physics.channel import ChannelModel
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
-from ris_gym.physics.receiver import Fit, Receiver, central_stencil, with_noise
+from ris_gym.physics.receiver import Fit, Receiver, Whitening, central_stencil, with_noise
 
 STEP_M = 1e-5
 """The step of finite differences: far below any wavelength, and far above float64's rounding."""
+MOST_EXACT_PILOTS = 64
+"""Beyond this, a covariance for each position costs too much, and one serves all near the peak."""
+FORECAST_PILOTS = 128
+"""A forecast rests on at most this many of the latest pilots, so its cost stops growing."""
 
 
 class Likelihood(ABC):
@@ -29,6 +34,12 @@ class Likelihood(ABC):
 
     entries: int
     """About how many numbers one position takes to work out."""
+    is_local = False
+    """Whether it is an approximation, which is exact only at the positions given to `near`."""
+
+    def near(self, positions: np.ndarray) -> "Likelihood":
+        """The same, at its most accurate around one position (batch, D) of each episode."""
+        return self
 
     def __call__(self, positions: np.ndarray, episodes: np.ndarray | None = None) -> Fit:
         """The fit (m, S) of `positions` (m, S, D), in these `episodes` (m,) or else in all."""
@@ -145,7 +156,15 @@ class GaussianLaw(PilotLaw):
         return mean @ weights.mT, scatter.reshape(*scaled.shape[:-1], weights.shape[1])
 
     def likelihood(self, heard: Measurements) -> Likelihood:
-        return _GaussianLikelihood(self, heard)
+        if heard.pilots.shape[1] <= MOST_EXACT_PILOTS:
+            return _GaussianLikelihood(self, heard)
+        return _LocalLikelihood(self, heard, np.tile(self.scenario.area.centre, (len(heard), 1)))
+
+    def moments_at(
+        self, heard: Measurements, positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """`moments` of the pilots `heard`, for a caller that asks only once."""
+        return self.moments(self.prepare(heard.ris, heard.bs), positions)
 
     def information(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
         means, scatters = self.moments(self.prepare(ris, bs), central_stencil(positions, STEP_M))
@@ -153,6 +172,7 @@ class GaussianLaw(PilotLaw):
 
     def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
         """Conditions the coefficients on the pilots, with one covariance for all the positions."""
+        heard = heard.latest(FORECAST_PILOTS)
         places = forward_stencil(positions) if slopes else positions
         weights, (channel, variance) = (
             self.probe_weights(heard.ris, heard.bs),
@@ -160,7 +180,7 @@ class GaussianLaw(PilotLaw):
         )
         variance = np.zeros(channel.shape[::2]) if variance is None else variance.mean(axis=1)
         shared = weights.conj() * variance[:, None]  # Cov(coefficients, pilots), transposed
-        whiten = np.linalg.inv(np.linalg.cholesky(with_noise(weights @ shared.mT)))
+        whiten = inverse_root(with_noise(weights @ shared.mT))
         inverse, mean = whiten.conj().mT @ whiten, channel @ weights.mT
         surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse[:, None])
         channel = (channel * turn + surprise @ inverse.mT @ shared).mT
@@ -275,3 +295,34 @@ class _GaussianLikelihood(Likelihood):
     def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
         moments = self._law.moments([part[episodes] for part in self._probes], positions)
         return self._law.receiver.fit(self._pilots[episodes], *moments)
+
+
+class _LocalLikelihood(Likelihood):
+    """For long episodes: every position takes the covariance of its episode's `centre`."""
+
+    is_local = True
+
+    def __init__(self, law: GaussianLaw, heard: Measurements, centres: np.ndarray) -> None:
+        self._law, self._heard, self._centres = law, heard, centres
+        self._weights = law.probe_weights(heard.ris, heard.bs)
+        self.entries = sum(self._weights.shape[1:]) // 4  # large products are the quickest
+
+    def near(self, positions: np.ndarray) -> Likelihood:
+        return _LocalLikelihood(self._law, self._heard, positions)
+
+    def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
+        fits, receiver = np.empty((2, *positions.shape[:2])), self._law.receiver
+        for episode in np.unique(episodes):
+            own = episodes == episode
+            mean = self._law.response(np.concatenate(positions[own]))[0] @ self._weights[episode].T
+            if self._whitening is None:
+                fit = receiver.fit(self._heard.pilots[episode, None], mean[None], None)
+            else:
+                fit = receiver.fit_near(mean, Whitening(*(x[episode] for x in self._whitening)))
+            fits[:, own] = np.reshape(fit, (2, -1, positions.shape[1]))
+        return Fit(*fits)
+
+    @cached_property
+    def _whitening(self) -> Whitening | None:
+        moments = self._law.moments_at(self._heard, self._centres[:, None])
+        return self._law.receiver.whitening(self._heard.pilots, *moments)

@@ -79,6 +79,13 @@ class Measurements:
         parts = (self.ris[episodes], self.bs[episodes], self.pilots[episodes])
         return Measurements(self.scenario, *parts, self.frame)
 
+    def latest(self, count: int) -> "Measurements":
+        """The last `count` pilots of each episode, or all if there are no more."""
+        if self.pilots.shape[1] <= count:
+            return self
+        ris, bs, pilots = (each[:, -count:] for each in (self.ris, self.bs, self.pilots))
+        return Measurements(self.scenario, ris, bs, pilots, self.frame)
+
     def check_values(self) -> None:
         """Refuse values that no receiver or surface of this scenario could have produced."""
         self.scenario.receiver.check(self.pilots)

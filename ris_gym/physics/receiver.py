@@ -16,7 +16,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ris_gym.core.arrays import Array, phasor, power_of
+from ris_gym.core.arrays import Array, inverse_root, phasor, power_of
 from ris_gym.core.errors import InputError
 
 RELATIVE_FLOOR = 1e-13
@@ -35,6 +35,19 @@ class Fit(NamedTuple):
     log_density: np.ndarray
     misfit: np.ndarray
     """The squared, whitened residual: about `Receiver.freedom` at the true position."""
+
+
+class Whitening(NamedTuple):
+    """The covariance at one position of each episode, ready to stand in at the positions nearby."""
+
+    matrix: np.ndarray
+    """Its inverse root, (batch, T, T)."""
+    pilots: np.ndarray
+    """The whitened amplitudes, (batch, T)."""
+    own_scatter: np.ndarray
+    """The scatter's diagonal, (batch, T)."""
+    level: np.ndarray
+    """The factor on the power that was fitted there, (batch,)."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +99,39 @@ class Receiver:
         if not self.knows_level:
             level = self._level(heard, mean, scatter)
             mean, scatter = _louder(level, mean, scatter)
-            penalty = 2 * np.log1p((10 * np.log10(level) / LEVEL_DOUBT_DB) ** 2 / 3)
+            penalty = _level_penalty(level)
         heard, mean, log_determinant = _whitened(heard, *self.gaussian(mean, scatter))
         misfit, bonus = self._residual(heard, mean)
+        return Fit(bonus - misfit - self.freedom(1) * log_determinant - penalty, misfit)
+
+    def whitening(
+        self, pilots: np.ndarray, mean: np.ndarray, scatter: np.ndarray | None
+    ) -> Whitening | None:
+        """For one Gaussian of each episode, as `fit` takes it. None if the pilots are white."""
+        heard, level = self.amplitudes(pilots), np.ones((len(pilots), 1))
+        if not self.knows_level:
+            level = self._level(heard[:, None], mean, scatter)
+        mean, scatter = _louder(level, mean, scatter)
+        if (covariance := self.gaussian(mean, scatter)[1]) is None:
+            return None
+        matrix = inverse_root(covariance[:, 0])
+        own = np.zeros(heard.shape) if scatter is None else np.linalg.diagonal(scatter[:, 0]).real
+        return Whitening(matrix, np.matvec(matrix, heard), own, level[:, 0])
+
+    def fit_near(self, mean: np.ndarray, near: Whitening) -> Fit:
+        """`fit` (S,) for one episode's means (S, T), which all take one covariance.
+
+        That costs T² for each, in place of T³. `near` has no batch axis.
+        """
+        mean, penalty = mean * np.sqrt(near.level), np.zeros(())
+        if not self.is_complex:  # the mean of a modulus depends on its own scatter alone
+            mean = self.gaussian(mean[..., None], near.own_scatter[:, None, None])[0][..., 0]
+        mean = mean @ near.matrix.T
+        if not self.knows_level:
+            scale = (abs(np.vecdot(mean, near.pilots)) + 1) / (power_of(mean).sum(axis=-1) + 1)
+            mean, penalty = mean * scale[:, None], _level_penalty(near.level * scale**2)
+        misfit, bonus = self._residual(near.pilots, mean)
+        log_determinant = -2 * np.log(np.diagonal(near.matrix).real).sum()
         return Fit(bonus - misfit - self.freedom(1) * log_determinant - penalty, misfit)
 
     def gaussian(
@@ -310,6 +353,11 @@ def central_slopes(values: np.ndarray, step_m: float, axis: int) -> np.ndarray:
     """The slopes along each axis of space, from `values` whose `axis` is a `central_stencil`."""
     _, ahead, behind = np.split(values, [1, math.ceil(values.shape[axis] / 2)], axis)
     return (ahead - behind) / (2 * step_m)
+
+
+def _level_penalty(level: np.ndarray) -> np.ndarray:
+    """Minus the log prior of a factor on the power: Student's t in decibels, with 3 degrees."""
+    return 2 * np.log1p((10 * np.log10(level) / LEVEL_DOUBT_DB) ** 2 / 3)
 
 
 def _louder(

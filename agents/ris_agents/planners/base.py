@@ -9,9 +9,11 @@ import numpy as np
 from ris_gym.agent import Agent, Problem, Step
 from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import whole_number
+from ris_gym.core.threads import in_threads
 from ris_gym.inference.belief import prepare
 from ris_gym.inference.tracking import episode_belief
 from ris_gym.physics.family import pilot_law
+from ris_gym.physics.law import FORECAST_PILOTS
 from ris_gym.physics.measurements import Measurements
 
 _OPENING_SAMPLES, _OPENING_COEFFICIENTS = 1024, 2**21
@@ -75,15 +77,21 @@ class Planner(BeliefAgent):
 
     @abstractmethod
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        """The actions of a few episodes, given their samples `positions` (batch, S, D)."""
+        """The actions of a few episodes, given their samples `positions` (batch, S, D).
+
+        Several threads call it at once, so it must not change the agent.
+        """
 
     def act(self, step: Step) -> np.ndarray:
         heard = step.measurements
         if step.t == step.frame == 0:
             return np.repeat(self._opening, len(heard), axis=0)
         positions, links = self.draw(step), 1 + self.scenario.surface_count
-        parts = chunks(len(heard), self._samples * (self._size() + (links * step.t) ** 2))
-        return np.concatenate([self.choose(heard[rows], positions[rows]) for rows in parts])
+        # A forecast has a covariance for each sample at first, and later one for them all.
+        own, shared = (links * min(step.t, 6)) ** 2, min(step.t, FORECAST_PILOTS) ** 2
+        parts = chunks(len(heard), self._samples * (self._size() + own) + shared)
+        chosen = in_threads(lambda rows: self.choose(heard[rows], positions[rows]), parts)
+        return np.concatenate(list(chosen))
 
     def _size(self) -> int:
         """About how many numbers a forecast keeps for one position."""

@@ -9,7 +9,7 @@ from ris_agents.planners.base import Planner, focusing
 from ris_agents.planners.descent import Cost, descend
 from ris_agents.planners.information import Information
 from ris_agents.training.quantiser import Quantiser
-from ris_gym.agent import Problem
+from ris_gym.agent import Problem, Step
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.arrays import map_arrays, phasor, power_of
 from ris_gym.core.errors import InputError, whole_number
@@ -43,6 +43,15 @@ class BCRLB(Planner):
             if np.shape(grid) != (2,):
                 raise InputError(f"Expected grid to be (cells along x, cells along y): {grid!r}.")
             self.grid = whole_number("grid[0]", grid[0], 2), whole_number("grid[1]", grid[1], 2)
+
+    def act(self, step: Step) -> np.ndarray:
+        """The episodes are spread over the cores already, so torch gets no threads of its own."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return super().act(step)
+        finally:
+            torch.set_num_threads(threads)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
         information = Information.at(self.law, measurements, positions)

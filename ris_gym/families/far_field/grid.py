@@ -50,7 +50,7 @@ def grid_for(model: FarFieldModel, fixed: tuple[int, int] | None = None) -> Grid
         rows=counts[1],
         arrays=np.array([array.terms for array in arrays]),
         shapes=np.array([(a.rows, a.columns, s) for a, s in zip(arrays, starts, strict=True)]),
-        table=np.empty((0, len(arrays), 5)),
+        table=np.empty((0, 5 * len(arrays), 4)),
     )
     depths = max(0, math.floor(math.log(_TABLE_CELLS / cells, 4)) + 1)
     return grid._replace(table=tabulate(grid, depths))

@@ -10,19 +10,29 @@ the steering vector of link l,
 
 import math
 from collections.abc import Sequence
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ris_gym.core.arrays import Array, constant, joined
+from ris_gym.core.arrays import Array, constant, inverse_root, joined, power_of
 from ris_gym.families.far_field.channel import FarFieldModel
 from ris_gym.physics.hardware import reflection
-from ris_gym.physics.law import Forecast, GaussianLaw, forward_stencil, narrowed, take_slopes
+from ris_gym.physics.law import (
+    FORECAST_PILOTS,
+    Forecast,
+    GaussianLaw,
+    forward_stencil,
+    narrowed,
+    take_slopes,
+)
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Receiver, with_noise
 
 _FEW_ROWS = 8
 """Up to here, NumPy's dot products beat its matrix product."""
+_SHARED_FROM_PILOTS = 8
+"""From here on a forecast has one covariance for all positions, which by then lie close."""
 
 Arrays = tuple[Sequence[Array], Array]
 """What each surface reflects, (..., T, N), and the BS weights (..., T, M)."""
@@ -69,6 +79,9 @@ class FarFieldLaw(GaussianLaw):
         Without `slopes`, the variance is averaged over the positions, which saves most of the work.
         """
         steering, power = self._links(forward_stencil(positions) if slopes else positions)
+        if heard.pilots.shape[1] >= _SHARED_FROM_PILOTS:
+            latest, typical = heard.latest(FORECAST_PILOTS), power.mean(axis=1, keepdims=True)
+            return self._shared_forecast(latest, steering, typical, slopes)
         mean, scatter = _moments(self.prepare(heard.ris, heard.bs), steering, power)
         inverse = np.linalg.inv(with_noise(scatter))
         surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse)
@@ -83,9 +96,30 @@ class FarFieldLaw(GaussianLaw):
                 take_slopes(part, 2, axis=-1)
         else:
             parts[-2:] = [part.mean(axis=-1, keepdims=True) for part in parts[-2:]]
-        past = reflection(self.scenario, heard.ris).transpose(2, 0, 1, 3).astype(complex)
-        forecast = _LinkForecast(self, past, heard.bs.astype(complex), parts[:-3], *parts[-3:])
+        forecast = _LinkForecast(self, *self._past(heard), parts[:-3], *parts[-3:])
         return narrowed(forecast, self.model)
+
+    def _shared_forecast(
+        self, heard: Measurements, steering: list[np.ndarray], power: np.ndarray, slopes: bool
+    ) -> Forecast:
+        """`forecast` with the covariance that the links' `power` (batch, 1, links) gives."""
+        mean, scatter = _moments(self.prepare(heard.ris, heard.bs), steering, power)
+        whiten = inverse_root(with_noise(scatter[:, 0]))
+        inverse = whiten.conj().mT @ whiten
+        surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse[:, None])
+        parts = [*((each * turn).mT for each in steering), whiten @ surprise.mT]
+        for part in parts if slopes else ():
+            take_slopes(part, 2, axis=-1)
+        links = list(np.moveaxis(power[..., None], -2, 0))
+        shared = _SharedForecast(
+            self, *self._past(heard), parts[:-1], parts[-1], links, whiten.conj().mT
+        )
+        return narrowed(shared, self.model)
+
+    def _past(self, heard: Measurements) -> tuple[np.ndarray, np.ndarray]:
+        """What the surfaces reflected so far, (K, batch, t, N), and the BS weights."""
+        surfaces = reflection(self.scenario, heard.ris).transpose(2, 0, 1, 3)
+        return surfaces.astype(complex), heard.bs.astype(complex)
 
     def link_weights(self, surfaces: Sequence[Array], bs: Array) -> list[Array]:
         """Each link's weights, (..., T, size of its array)."""
@@ -115,6 +149,11 @@ class FarFieldLaw(GaussianLaw):
                 spread = aimed * gains + stray * bs_overlap
             scatter.append(inner(surfaces[k], others[k]) * spread)
         return scatter
+
+    def link_powers(self, positions: np.ndarray) -> np.ndarray:
+        """ρ_l² (..., links) at `positions` (..., 2)."""
+        rays = [array.rays(positions, self.scenario.area.height_m) for array in self.model.arrays]
+        return np.concatenate([amplitude for amplitude, *_ in rays], axis=-1) ** 2
 
     def _bs_gain(self, surface: int, bs: Array) -> Array:
         """wᵀ b(BS → RIS), (..., 1)."""
@@ -148,16 +187,46 @@ class _LinkForecast(NamedTuple):
     """ρ_l² ρ_m² C⁻¹, (batch, (links · t)², S)."""
 
     def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
-        law, scenario = self.law, self.law.scenario
-        surfaces, bs = scenario.probe_layout.arrays(slots)
-        probes = [reflection(scenario, each) for each in surfaces], bs
-        shared = joined(law.link_scatter(probes, (self.past_surfaces, self.past_bs)))
-        own = joined([part.real for part in law.link_scatter(probes)])
-        mean = shared @ self.gain
-        for weights, steering in zip(law.link_weights(*probes), self.steering, strict=True):
-            mean = mean + (weights * steering if weights.shape[-1] == 1 else weights @ steering)
+        shared, own, mean = _next_pilot(self, slots)
+        shared, own = joined(shared), joined(own)
         pairs = (shared[..., :, None] * shared[..., None, :].conj()).reshape(*shared.shape[:2], -1)
+        mean = mean + shared @ self.gain
         return mean[:, :, None], own @ self.power - (pairs @ self.explained).real
+
+
+class _SharedForecast(NamedTuple):
+    """Like `_LinkForecast`, with one covariance C = (Wᴴ W)⁻¹ for all the positions."""
+
+    law: Any
+    past_surfaces: Array
+    past_bs: Array
+    steering: list[Array]
+    surprise: Array
+    """W (y − μ), (batch, t, S)."""
+    powers: list[Array]
+    """For each link, the mean of ρ_l², (batch, 1, 1)."""
+    whiten: Array
+    """Wᴴ, (batch, t, t)."""
+
+    def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
+        shared, own, mean = _next_pilot(self, slots)
+        white = sum(map(mul, shared, self.powers)) @ self.whiten
+        variance = sum(map(mul, own, self.powers)) - power_of(white).sum(-1)[..., None]
+        return (mean + white @ self.surprise)[:, :, None], variance
+
+
+def _next_pilot(
+    forecast: _LinkForecast | _SharedForecast, slots: Sequence[Array]
+) -> tuple[list[Array], list[Array], Array]:
+    """Each link's scatter with the past pilots and with itself, and the mean before any pilot."""
+    law, scenario, mean = forecast.law, forecast.law.scenario, None
+    surfaces, bs = scenario.probe_layout.arrays(slots)
+    probes = [reflection(scenario, each) for each in surfaces], bs
+    for weights, steering in zip(law.link_weights(*probes), forecast.steering, strict=True):
+        part = weights * steering if weights.shape[-1] == 1 else weights @ steering
+        mean = part if mean is None else mean + part
+    shared = law.link_scatter(probes, (forecast.past_surfaces, forecast.past_bs))
+    return shared, [part.real for part in law.link_scatter(probes)], mean
 
 
 def _moments(

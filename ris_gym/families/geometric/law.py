@@ -12,6 +12,7 @@ from ris_gym.families.geometric.paths import delay_turns, tone_indices, tones_of
 from ris_gym.families.geometric.scenario import GeometricScenario
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.law import (
+    FORECAST_PILOTS,
     STEP_M,
     Forecast,
     PilotLaw,
@@ -127,7 +128,8 @@ class GeometricLaw(PilotLaw):
         return _eliminated(joined([rows, prior]), positions.shape[-1])
 
     def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
-        return narrowed(PathForecast.of(self, heard, positions, slopes), self.model)
+        latest = heard.latest(FORECAST_PILOTS)
+        return narrowed(PathForecast.of(self, latest, positions, slopes), self.model)
 
     def signatures(self, positions: np.ndarray) -> list[np.ndarray]:
         """Each array's phasors, and the tones of each delay that the receiver can tell."""

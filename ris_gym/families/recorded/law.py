@@ -17,7 +17,13 @@ from ris_gym.families.recorded.channel import RecordedModel
 from ris_gym.families.recorded.smoothing import smooth
 from ris_gym.families.recorded.wideband import WidebandLaw
 from ris_gym.families.surveys.belief import SurveyLaw
-from ris_gym.physics.law import GaussianLaw, Likelihood, cascade_weights, coefficients
+from ris_gym.physics.law import (
+    MOST_EXACT_PILOTS,
+    GaussianLaw,
+    Likelihood,
+    cascade_weights,
+    coefficients,
+)
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, Receiver
 
@@ -92,6 +98,8 @@ class RecordedLaw(GaussianLaw, SurveyLaw):
 
     def fit_candidates(self, heard: Measurements) -> Fit:
         """The likelihood at the `candidates`. It is quick, since a region shares its scatter."""
+        if heard.pilots.shape[1] > MOST_EXACT_PILOTS:
+            return self._fit_long(heard)
         own, scatter = self.prepare(heard.ris, heard.bs)
         fits = [
             self.receiver.fit(heard.pilots, channels @ own.mT, scatter[:, region, None])
@@ -102,6 +110,20 @@ class RecordedLaw(GaussianLaw, SurveyLaw):
 
     def information(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
         return SurveyLaw.information(self, ris, bs, positions)
+
+    def moments_at(
+        self, heard: Measurements, positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Without the scatter of every region, which `prepare` would work out."""
+        return GaussianLaw.moments(self, [self.probe_weights(heard.ris, heard.bs)], positions)
+
+    def _fit_long(self, heard: Measurements) -> Fit:
+        """All candidates share a scatter: first the centre's, and then the best candidate's."""
+        everywhere = np.broadcast_to(self.candidates, (len(heard), *self.candidates.shape))
+        gaussian = GaussianLaw.likelihood(self, heard)
+        best = self.candidates[gaussian(everywhere).log_density.argmax(axis=1)]
+        fit = gaussian.near(best)(everywhere)
+        return _heavy_tailed(fit, self.receiver.freedom(heard.pilots.shape[1]))
 
     def _predicted(self, positions: np.ndarray) -> np.ndarray:
         """The mean channel (..., X) at `positions` (..., D)."""
@@ -130,6 +152,9 @@ def _heavy_tailed(gaussian: Fit, freedom: float) -> Fit:
 class _HeavyTailed(Likelihood):
     def __init__(self, gaussian: Likelihood, freedom: float) -> None:
         self._gaussian, self._freedom, self.entries = gaussian, freedom, gaussian.entries
+
+    def near(self, positions: np.ndarray) -> Likelihood:
+        return _HeavyTailed(self._gaussian.near(positions), self._freedom)
 
     def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
         return _heavy_tailed(self._gaussian.fit(positions, episodes), self._freedom)

@@ -1,8 +1,8 @@
 """The belief on a survey: a weight for each of some candidate positions near the training ones."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,7 +10,8 @@ from scipy.special import logsumexp, ndtri, softmax
 
 from ris_gym.core.arrays import chunks, even_points
 from ris_gym.core.errors import UnsupportedTask
-from ris_gym.inference.belief import Belief
+from ris_gym.core.threads import in_threads
+from ris_gym.inference.belief import Belief, Sampler, Value
 from ris_gym.inference.posterior import Posterior, spread_evenly
 from ris_gym.physics.law import Likelihood, PilotLaw
 from ris_gym.physics.measurements import Measurements
@@ -78,15 +79,19 @@ class SurveyBelief(Belief):
     def work(self) -> float:
         return self.law.work
 
-    def sample(self, count: int, shifts: np.ndarray) -> np.ndarray:
-        parts = [_picks(fit, count, shifts[rows]) for rows, fit in _fits(self.law, self.heard)]
-        return self.law.candidates[np.concatenate(parts)]
+    def with_samplers(self, use: Callable[[slice, Sampler], Value]) -> Iterator[Value]:
+        for rows, fit in _fits(self.law, self.heard):
+            yield use(rows, partial(self._sampled, fit))
 
     def sample_exactly(self, count: int, shifts: np.ndarray) -> np.ndarray:
-        return self.sample(count, shifts)
+        parts = self.with_samplers(lambda rows, sampler: sampler(count, shifts[rows]))
+        return np.concatenate(list(parts))
 
     def posteriors(self, fine: bool = True) -> Iterator[Posterior]:
         return (self._posterior(fit) for _, fit in _fits(self.law, self.heard))
+
+    def _sampled(self, fit: Fit, count: int, shifts: np.ndarray) -> np.ndarray:
+        return self.law.candidates[_picks(fit, count, shifts)]
 
     def _posterior(self, fit: Fit) -> Posterior:
         (count, _), dimensions = fit.misfit.shape, self.law.candidates.shape[1]
@@ -109,8 +114,8 @@ class SurveyBelief(Belief):
 def _fits(law: SurveyLaw, heard: Measurements) -> Iterator[tuple[slice, Fit]]:
     """Some of the episodes, and the fit of every candidate in them."""
     pilots = heard.pilots.shape[1]
-    for rows in chunks(len(heard), len(law.candidates) + 8 * pilots**2, 2**17):
-        yield rows, law.fit_candidates(heard[rows])
+    parts = chunks(len(heard), len(law.candidates) + 8 * pilots**2, 2**17)
+    return in_threads(lambda rows: (rows, law.fit_candidates(heard[rows])), parts)
 
 
 def _picks(fit: Fit, count: int, shifts: np.ndarray) -> np.ndarray:
