@@ -57,7 +57,7 @@ def test_one_covariance_near_the_peak_agrees_with_one_for_each(monkeypatch, opti
 def test_a_shared_forecast_is_the_conditional_gaussian(name):
     heard, positions = play(1, scenario=name, pilots=20)
     scenario, law = heard.scenario, pilot_law(heard.scenario)
-    ris, bs = (each[:1] for each in random_probes(scenario))
+    ris, bs = random_probes(scenario)[0][:1], heard.bs[0, :1]
     probes = np.concatenate([heard.ris[0], ris]), np.concatenate([heard.bs[0], bs])
     mean, covariance = law_moments(scenario, *probes, positions[0])
     gain = covariance[-1, :-1] @ np.linalg.inv(covariance[:-1, :-1])

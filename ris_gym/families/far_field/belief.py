@@ -131,8 +131,8 @@ def _diagonal_near(evidence: Evidence, powers: np.ndarray) -> Evidence:
     shift = np.tensordot(np.arange(1.0, 1 + powers.shape[1]), scatter, (0, 1))
     basis = whiten.conj().mT @ np.linalg.eigh(whiten @ shift @ whiten.conj().mT)[1]
     basis /= np.linalg.norm(basis, axis=1, keepdims=True)  # the noise then keeps a variance of 1
-    spreads = np.vecdot(basis[:, None], evidence.scatter @ basis[:, None], axis=-2).real.clip(0)
-    spreads = spreads.swapaxes(0, 1)[..., None]
+    spreads = np.vecdot(basis.mT, (evidence.scatter.swapaxes(0, 1) @ basis).mT)
+    spreads = spreads.real.clip(0)[..., None]
     return _in_basis(evidence, basis, [0 * spreads[0], *spreads])
 
 

@@ -88,12 +88,12 @@ class SurveyBelief(Belief):
         return np.concatenate(list(parts))
 
     def posteriors(self, fine: bool = True) -> Iterator[Posterior]:
-        return (self._posterior(fit) for _, fit in _fits(self.law, self.heard))
+        return (self._spread(fit) for _, fit in _fits(self.law, self.heard))
 
     def _sampled(self, fit: Fit, count: int, shifts: np.ndarray) -> np.ndarray:
         return self.law.candidates[_picks(fit, count, shifts)]
 
-    def _posterior(self, fit: Fit) -> Posterior:
+    def _spread(self, fit: Fit) -> Posterior:
         (count, _), dimensions = fit.misfit.shape, self.law.candidates.shape[1]
         picks = _picks(fit, _POINTS // 2, np.full((count, 1 + dimensions), 0.5))
         centres, width_m = self.law.candidates[picks], self.law.kernel_m
