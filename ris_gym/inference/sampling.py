@@ -112,9 +112,10 @@ def sampled_posterior(
 ) -> Posterior:
     """The posterior under a prior that is uniform over the area."""
     count, dimensions = len(peaks.positions), area.dimensions
+    peaks = _inside(peaks, area)
     masses = softmax(peaks.log_densities + np.linalg.slogdet(peaks.roots)[1], axis=1)
     shares = _floored(np.column_stack([np.ones(count), masses]))
-    proposals = [_Proposal(shares, area.nearest(peaks.positions), peaks.roots)]
+    proposals = [_Proposal(shares, peaks.positions, peaks.roots)]
     points, fits = np.empty((count, 0, dimensions)), np.empty((2, count, 0))
     for uniform in _uniform_draws(dimensions):
         fresh = proposals[-1].draw(broad, uniform)
@@ -143,6 +144,22 @@ def sampled_posterior(
         counts=np.full(count, weights.shape[1]),
         log_density=log_density,
     )
+
+
+def _inside(peaks: Peaks, area: Area) -> Peaks:
+    """Each peak that lies beyond an edge, moved to its Gaussian's highest point on that edge.
+
+    The nearest point would not do, since it can lie far off a thin ridge that crosses the edge.
+    """
+    positions, heights = peaks.positions, peaks.log_densities
+    for _ in range(area.dimensions):  # a corner takes a move for each of its edges
+        inwards = area.nearest(positions) - positions
+        across = np.vecmat(inwards, peaks.roots)
+        scale = np.vecdot(inwards, inwards) / (np.vecdot(across, across) + 1e-300)
+        deviations = across * scale[..., None]
+        positions = positions + np.matvec(peaks.roots, deviations)
+        heights = heights - np.vecdot(deviations, deviations) / 2
+    return peaks._replace(positions=area.nearest(positions), log_densities=heights)
 
 
 def _floored(masses: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ class GeometricModel(ChannelModel):
         size, beams = self.scenario.elements, []
         surfaces = [reflected[..., k * size : (k + 1) * size] for k in range(len(self.surfaces))]
         bs = constant(np.ones(1), reflected) if self._is_fed and bs is None else bs
-        sent = [bs] * self.scenario.direct_link + surfaces
+        sent: list[Array] = [bs] * self.scenario.direct_link + surfaces
         sent = sent if self._is_fed else self.path_weights(surfaces, bs)
         for path, weights, end in zip(self.paths, sent, self._ends, strict=True):
             beam = matvec(channel.phasors[..., end - path.size : end], weights[..., : path.size])

@@ -73,7 +73,8 @@ class PathForecast(NamedTuple):
         return cls(law, elements, list(tones), doubt, samples)
 
     def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
-        scenario, mean = self.law.scenario, 0
+        scenario = self.law.scenario
+        mean: Array = 0
         surfaces, bs = scenario.probe_layout.arrays(slots)
         weights = self.law.model.path_weights([reflection(scenario, each) for each in surfaces], bs)
         for own, elements, tones in zip(

@@ -59,7 +59,7 @@ class Path(NamedTuple):
         places = (offsets.reshape(-1, 3) / self.wavelength_m).astype(real)
         grid = np.empty((2, len(self.rows), len(self.columns)), real)
         grid[0], grid[1] = self.columns, self.rows[:, None]
-        phasors = np.empty((*distance.shape, self.size), precision)
+        phasors: np.ndarray = np.empty((*distance.shape, self.size), precision)
         fill = _fill_single if precision is np.complex64 else _fill_double
         fill(places, grid.reshape(2, -1), phasors.reshape(-1, self.size).view(real))
         return phasors
