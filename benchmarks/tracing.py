@@ -15,7 +15,7 @@ import ris_gym
 from benchmarks.surveys import played
 
 SITE = Path(__file__).parents[1] / "examples" / "trace" / "street_canyon.toml"
-EPISODES = 600
+EPISODES = 400
 ROWS = (
     ("geometry", "spotlight"),
     ("geometry", "bayes"),

@@ -10,7 +10,7 @@ from ris_agents.planners.data_beam import with_data_beam
 from ris_agents.registry import AgentLike, code_of, load_agent
 from ris_agents.seating import seat
 from ris_gym.agent import Problem, Step
-from ris_gym.codebooks.actions import CodewordActions, PhaseActions
+from ris_gym.codebooks.actions import actions_for
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
 from ris_gym.core.arrays import numeric, unit_modulus
 from ris_gym.core.errors import InputError, UnsupportedTask, whole_number
@@ -76,6 +76,10 @@ class Controller:
     Any further keyword is a scenario field.
     """
 
+    _pending: tuple[Any, Any, Any] | None
+    """The probe that awaits its pilot, as an environment decodes it."""
+    _beam: Probe | None
+
     def __init__(
         self,
         agent: AgentLike,
@@ -101,10 +105,11 @@ class Controller:
             raise UnsupportedTask("genie reads the true channel, so it cannot run on a radio.")
         self._stream, self._calibrated = EpisodeStream(site, "test", seed), calibrated
         shared, actor = load_codebook(codebook, site, codebook_size), load_agent(agent)
-        space, limits = CodewordActions(site, shared, ()).space, CODEWORD_LIMITS.get(site.name, ())
+        space = actions_for(site, shared, ()).space
+        limits = CODEWORD_LIMITS.get(site.name, (None, None))
         self._code = code_of(actor)
         with self._code.running():
-            taken = seat(actor, Problem(site, shared, space, *limits, transfer=transfer), estimator)
+            taken = seat(actor, Problem(site, shared, space, *limits, transfer), estimator)
             self._agent = with_data_beam(actor)
             self._estimator: Estimator | None = None
             if site.has_position:
@@ -113,7 +118,7 @@ class Controller:
             raise UnsupportedTask("This agent does not play the shared codebook, so it takes none.")
         self.codebook = own = taken.codebook
         """What `Probe.indices` pick from. It is None for an agent that sets phases freely."""
-        self._actions = CodewordActions(site, own, (1,)) if own else PhaseActions(site, (1,))
+        self._actions = actions_for(site, own, (1,))
         self._observer = Observer(site, actor.observation, self._actions.observed_size, (1,))
         self._log = None if log is None else RadioLog(log, site)
         self._episodes_begun, self._has_begun = 0, False
@@ -188,9 +193,9 @@ class Controller:
 
     def _begin_frame(self, frame: int) -> None:
         self._history = History(self.scenario, 1, frame)
-        self._pending: tuple[Any, Any, Any] | None = None
+        self._pending = None
         self._estimates: np.ndarray | None = None
-        self._beam: Probe | None = None
+        self._beam = None
 
     def _next_frame(self) -> None:
         scenario, frame = self.scenario, self._history.frame + 1

@@ -1,11 +1,11 @@
 """Setting an agent up to choose probes, whether a simulator or a radio will take them."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ris_agents.registry import code_of
 from ris_gym.agent import Agent, Problem
-from ris_gym.codebooks.actions import CodewordActions, PhaseActions
+from ris_gym.codebooks.actions import actions_for
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import is_file, load_codebook
 from ris_gym.core.errors import UnsupportedTask
@@ -32,9 +32,7 @@ def seat(agent: Agent, problem: Problem, estimator: str | Estimator | None = Non
         codebook = problem.codebook if agent.codebook is None else _own_codebook(agent, problem)
         if is_file(agent.codebook):
             code_of(agent).note_file(str(agent.codebook))
-    actions: Any = (
-        CodewordActions(scenario, codebook, ()) if codebook else PhaseActions(scenario, ())
-    )
+    actions = actions_for(scenario, codebook, ())
     played = codebook or problem.codebook
     agent.problem = replace(problem, codebook=played, action_space=actions.space)
     chosen = estimator or agent.estimator or scenario.default_estimator

@@ -64,7 +64,7 @@ class Task:
 
 def _task(name: str, scenario: Scenario, summary: str, description: str, **rules: Any) -> Task:
     scenario = load_scenario(scenario, name=name)
-    rules |= zip(("max_codewords", "max_bs_codewords"), CODEWORD_LIMITS[name], strict=False)
+    rules["max_codewords"], rules["max_bs_codewords"] = CODEWORD_LIMITS[name]
     return Task(name, scenario, summary, options=f"--task {name}", description=description, **rules)
 
 

@@ -156,3 +156,10 @@ class PhaseActions:
         coefficients = phasor(np.multiply(phases, np.pi, dtype=self._real))
         ris = round_phases(self._scenario, coefficients[..., self._bs_size :])
         return ris, coefficients[..., : self._bs_size] if self._bs_size else None, phases
+
+
+def actions_for(
+    scenario: Scenario, codebook: Codebook | None, batch: tuple[int, ...]
+) -> CodewordActions | PhaseActions:
+    """Indices into the codebook, or phases if there is none."""
+    return CodewordActions(scenario, codebook, batch) if codebook else PhaseActions(scenario, batch)

@@ -114,13 +114,13 @@ SCENARIOS: dict[str, Scenario] = {
     )
 }
 
-CODEWORD_LIMITS: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(("siso", "siso-halfwave", "siso-power", "siso-incoherent"), (10_000,)),
-    "siso-tight": (64,),
+CODEWORD_LIMITS: dict[str, tuple[int | None, int | None]] = {
+    **dict.fromkeys(("siso", "siso-halfwave", "siso-power", "siso-incoherent"), (10_000, None)),
+    "siso-tight": (64, None),
     **dict.fromkeys(("miso-1ris", "miso-2ris", "miso-3ris"), (5000, 500)),
-    **dict.fromkeys(("room", "room-multipath", "room-noisy", "room-8", "solver"), (256,)),
-    **dict.fromkeys(("room-tight", "canyon", "desk"), (4096,)),
-    **dict.fromkeys(("street", "street-multipath", "street-walk", "street-link"), (4096,)),
+    **dict.fromkeys(("room", "room-multipath", "room-noisy", "room-8", "solver"), (256, None)),
+    **dict.fromkeys(("room-tight", "canyon", "desk"), (4096, None)),
+    **dict.fromkeys(("street", "street-multipath", "street-walk", "street-link"), (4096, None)),
 }
 """For each built-in task, the most RIS and BS codewords of an agent's own.
 
