@@ -69,8 +69,9 @@ def holds_readings(file: Path) -> bool:
 
 
 def label_key(label: str) -> str:
-    """The same for every way of writing one label, such as `7` and `7.0`."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", label))
+    """The same for every way of writing one label, such as `7` and `7.0`, or with any space."""
+    words = unicodedata.normalize("NFC", label).replace("\0", "").split()
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(words))
 
 
 @lru_cache(maxsize=2)

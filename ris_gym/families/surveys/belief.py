@@ -6,7 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.spatial.distance import cdist
+from scipy.special import ndtri, softmax
 
 from ris_gym.core.arrays import chunks, even_points
 from ris_gym.core.errors import UnsupportedTask
@@ -17,7 +18,7 @@ from ris_gym.physics.law import Likelihood, PilotLaw
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit
 
-_POINTS = 512
+_POINTS, _NEGLIGIBLE = 512, 1e-4
 
 
 class SurveyLaw(PilotLaw):
@@ -98,12 +99,19 @@ class SurveyBelief(Belief):
         picks = _picks(fit, _POINTS // 2, np.full((count, 1 + dimensions), 0.5))
         centres, width_m = self.law.candidates[picks], self.law.kernel_m
         offsets = width_m * ndtri(even_points(_POINTS // 2, dimensions))
-        volume = np.log(_POINTS // 2 * (2 * np.pi * width_m**2) ** (dimensions / 2))
+        scaled, weights = self.law.candidates / width_m, softmax(fit.log_density, axis=1)
+        volume = np.log(2 * np.pi * width_m**2) * dimensions / 2
 
         def log_density(positions: np.ndarray) -> np.ndarray:
-            pairs = zip(positions / width_m, centres / width_m, strict=True)
-            squares = (((own[:, None] - others) ** 2).sum(axis=-1) for own, others in pairs)
-            return np.array([logsumexp(-each / 2, axis=1) for each in squares]) - volume
+            """Of all the likely candidates: the picks alone would leave holes between them."""
+            found = np.empty(positions.shape[:2])
+            for row, own, shares in zip(found, positions / width_m, weights, strict=True):
+                likely = shares >= _NEGLIGIBLE * shares.max()
+                squares = cdist(own, scaled[likely], "sqeuclidean")
+                least = squares.min(axis=1)
+                terms = np.exp((least[:, None] - squares).clip(-100) / 2, dtype=np.float32)
+                row[:] = np.log(terms @ shares[likely]) - least / 2
+            return found - volume
 
         points = np.hstack([centres + offsets, centres - offsets]).reshape(-1, dimensions)
         misfits = np.tile(np.take_along_axis(fit.misfit, picks, axis=1), 2).ravel()
