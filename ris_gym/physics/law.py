@@ -73,6 +73,8 @@ class PilotLaw(ABC):
 
     is_smooth: ClassVar[bool] = True
     """False if the channel is known only at some positions, so that it has no true slope."""
+    has_trend: ClassVar[bool] = True
+    """False if a forecast is one real level, which a linear function of the position misses."""
     misfit_slack: float = 1.25
     """How much heavier than a Gaussian's the tails of the residual may be when all is well."""
 

@@ -12,6 +12,7 @@ from ris_gym.physics.measurements import Measurements
 
 _CANDIDATES_AT_ONCE = 512
 """Each such block of a codebook has its own shortlist."""
+_WIDE_SHORTLIST, _ERROR_FLOOR, _ENTROPY_WEIGHT = 128, 0.1, 0.5
 
 
 class Bayes(Planner):
@@ -19,6 +20,7 @@ class Bayes(Planner):
 
     Every codeword is judged by the best linear update of the position on its pilot. The `shortlist`
     best are then judged by Bayes' rule on the samples, which also sees what separates two modes.
+    Where a linear update says little, as on a measured table, `_confusion` judges them instead.
     """
 
     def __init__(self, samples: int = 64, shortlist: int = 10) -> None:
@@ -41,6 +43,8 @@ class Bayes(Planner):
             noise = 1 + scatter.clip(0)[..., None]
             if not uses_phase:
                 mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
+            if not self.law.has_trend:
+                return _confusion((mean / noise**0.5)[:, :, 0].real, offsets)
             linear = -_removed_variance(mean, noise[..., 0], offsets[:, None]).sum(axis=-1)
             best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, : self._shortlist]
             costs = np.full(linear.shape, np.inf)
@@ -112,3 +116,21 @@ def _variance_left(mean: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         errors = sums[..., :-1] / sums[..., -1:] - offsets[episode, truths]
         left[episode] = np.einsum("csx,csx->c", errors, errors)
     return left / size.shape[1]
+
+
+def _confusion(levels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """How far apart the samples are that a pilot would not tell apart, (batch, C).
+
+    `levels` (batch, C, S) is the real pilot at each sample, over the deviation of the noise. With
+    some samples in turn as the truth, the cost is the mean logarithm of the squared distance to
+    those that are left, and of their number. Only the pilots that vary most are judged.
+    """
+    costs, truths = np.full(levels.shape[:2], np.inf), slice(0, None, max(2, len(offsets[0]) // 64))
+    for own, level, places in zip(costs, levels.astype(np.float32), offsets, strict=True):
+        best = np.argsort(-level.var(axis=1))[:_WIDE_SHORTLIST]
+        alike = np.exp(-(np.square(level[best, truths, None] - level[best, None]) / 2).clip(max=60))
+        squares = np.square(places[truths, None] - places).sum(axis=-1, dtype=np.float32)
+        counts = alike.sum(axis=-1)
+        left = np.vecdot(alike, squares) / counts + _ERROR_FLOOR * squares.mean() + 1e-12
+        own[best] = (np.log(left) + _ENTROPY_WEIGHT * np.log(counts)).mean(axis=1)
+    return costs

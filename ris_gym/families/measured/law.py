@@ -44,6 +44,7 @@ class _Heard(NamedTuple):
 class MeasuredLaw(SurveyLaw):
     """See the module."""
 
+    has_trend = False
     misfit_slack = 1.75
     model: MeasuredModel
 
