@@ -127,7 +127,9 @@ class Policy(PolicyBase):
         state, choices, link = self.begin(allowance, before), [], None
         for t in range(state.allowance.pilots):
             choices.append(choice := self.choose(state, quantise))
-            state = self.hear(state, choice, batch.pilot(t, **choice.probe))
+            with torch.set_grad_enabled(self.recipe.through_pilots and torch.is_grad_enabled()):
+                pilot = batch.pilot(t, **choice.probe)
+            state = self.hear(state, choice, pilot)
         if self.scenario.has_data_step:
             choices.append(choice := self.choose(state, quantise))
             link = batch.link(**choice.probe)

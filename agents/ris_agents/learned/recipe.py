@@ -76,6 +76,8 @@ class Recipe(Frozen):
     """With the rate objective, what is raised in place of that: the mean rate, or the mean gain."""
     illumination_weight: Annotated[Number, Field(ge=0)] = 0
     """Of a reward for lighting the user, against a position loss of 1 for a blind guess."""
+    through_pilots: bool = True
+    """Whether gradients pass through the pilots. With narrow beams they explode along the way."""
     clip_norm: Annotated[Number, Field(gt=0)] | None = 1.0
 
     @property
@@ -88,6 +90,8 @@ class Recipe(Frozen):
             raise ValueError("only vqc and lstm can be flexible")
         if self.belief and (not self.adaptive or self.readout == "head"):
             raise ValueError("only vqc and lstm can read the belief, and they then have no head")
+        if not (self.through_pilots or self.illumination_weight):
+            raise ValueError("without through_pilots, probes need an illumination_weight to learn")
         return self
 
 
@@ -120,7 +124,7 @@ _FAINT_ECHOES = {
     "illumination_weight": 0.1,
     "loss_power": 1,
     "learning_rate": 5e-3,
-    "batch_size": 256,
+    "batch_size": 128,
 }
 _BELIEF: dict[str, Any] = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size": 16}
 _BELIEF |= {"codebook_free_share": 0.5}
@@ -143,7 +147,9 @@ def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[
     needs_belief = not model.has_steerable_beams and changes.get("readout") != "head"
     if changes.get("belief", needs_belief):
         return _BELIEF
-    return _FAINT_ECHOES if model.listener().is_relative else {}
+    if not model.listener().is_relative:
+        return {}
+    return _FAINT_ECHOES | {"through_pilots": scenario.has_data_step}
 
 
 def make_recipe(
