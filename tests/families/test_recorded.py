@@ -220,6 +220,22 @@ def test_tones_share_the_power_and_a_clock_bias_is_one_ramp_of_phase(tmp_path):
         assert np.allclose(ratio, 1, atol=1e-4) != clock_bias
 
 
+@pytest.mark.parametrize("agent", ["bayes", "contrast"])
+def test_planners_choose_the_loud_probes_of_a_recording_with_tones(tmp_path, agent):
+    """Every user has one channel, so only the level of the echo tells them apart."""
+    arrays = with_tones(40, (2, 2, 6))
+    arrays["cascade"] = (
+        arrays["cascade"][:1, ..., :1] * arrays["positions"][:, :1, None, None, None]
+    )
+    arrays["cascade"] = np.tile(arrays["cascade"], 4)
+    np.savez(tmp_path / "site.npz", **arrays)
+    options = {"scenario": tmp_path / "site.npz", "direct_link": False, "power_dbm": 45}
+    ours, blind = (
+        evaluate(x, episodes=24, pilots=2, split="train", **options) for x in (agent, "random")
+    )
+    assert np.mean(ours.offsets_m[:, 0] ** 2) < np.mean(blind.offsets_m[:, 0] ** 2)
+
+
 def test_heights_are_estimated_on_request(tmp_path):
     np.savez(tmp_path / "site.npz", **made_up(30))
     for heights, dimensions in ((None, 2), (True, 3)):

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -28,9 +29,10 @@ from ris_gym.families.geometric.echoes import delay_profile
 from ris_gym.families.recorded.channel import RecordedModel
 from ris_gym.families.surveys.belief import SurveyLaw
 from ris_gym.physics.hardware import reflection, round_phases
-from ris_gym.physics.law import Forecast
+from ris_gym.physics.law import Forecast, narrowed
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, Receiver
+from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
 _TRIALS = 96
@@ -95,18 +97,17 @@ class WidebandLaw(SurveyLaw):
     def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
         if slopes:
             raise UnsupportedTask("Fingerprints with tones have no slopes to descend. Use bayes.")
-        return _EchoForecast(self, self.nearest_candidate(positions))
+        return narrowed(self._echoes_at(positions), self.model)
 
     def beam_power(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        slots = list(ris.swapaxes(0, 1)[:, None]), bs[None]
-        powers = self.echo_powers(*slots, self.nearest_candidate(positions)[None])
-        return powers[0].sum(axis=1) / self.scenario.tones
+        energies = self._echoes_at(positions[None]).energies(list(ris.swapaxes(0, 1)), bs)
+        return energies[0].sum(axis=1) / self.scenario.tones
 
-    def echo_powers(self, surfaces: Sequence[Array], bs: Array, records: np.ndarray) -> np.ndarray:
-        """Each surface's energy (batch, C, K, S) at `records` (batch, S), for C probes."""
-        links = zip(_link_weights(surfaces, bs), self._modes, self._energies, strict=True)
-        powers = [power_of(w @ mode[records].mT) * e[records][:, None] for w, mode, e in links]
-        return np.stack(np.broadcast_arrays(*powers[1:]), axis=2)
+    def _echoes_at(self, positions: np.ndarray) -> "_EchoForecast":
+        records = self.nearest_candidate(positions)
+        links = zip(self._modes[1:], np.sqrt(self._energies[1:]), strict=True)
+        modes = [(mode[records] * size[records][..., None]).mT for mode, size in links]
+        return _EchoForecast(self.scenario, modes)
 
     def _costs(self, heard: Measurements) -> list[_Costs]:
         reflected, found, last = reflection(self.scenario, heard.ris), [], None
@@ -116,7 +117,7 @@ class WidebandLaw(SurveyLaw):
                 found.append(_Costs(nothing, nothing, nothing, np.zeros(1)))
                 continue
             if last != (last := (ris.tobytes(), bs.tobytes())):  # a fixed schedule repeats them
-                weights = _link_weights(list(ris.swapaxes(0, 1)), bs)
+                weights = _link_weights(list(ris.swapaxes(0, 1).astype("c8")), bs.astype("c8"))
                 beams = np.stack([mode @ w.T for w, mode in zip(weights, self._modes, strict=True)])
             costs = self._of_tones if self.receiver.is_complex else self._of_powers
             found.append(costs(pilots, bs, beams))
@@ -206,21 +207,26 @@ class WidebandLaw(SurveyLaw):
 class _EchoForecast(NamedTuple):
     """The amplitude of each surface's echo. Its phase says nothing of the position."""
 
-    law: WidebandLaw
-    records: np.ndarray
+    scenario: Scenario
+    modes: list[Array]
+    """Each surface's mode times its amplitude over all the tones, (batch, M·N, S)."""
 
     def __call__(self, slots: Sequence[Array]) -> tuple[Array, Array]:
-        scenario = self.law.scenario
-        surfaces, bs = scenario.probe_layout.arrays(slots)
-        powers = self.law.echo_powers([reflection(scenario, x) for x in surfaces], bs, self.records)
-        return np.sqrt(powers + 1) + 0j, _MISMATCH * powers.mean(axis=(2, 3))[..., None]
+        surfaces, bs = self.scenario.probe_layout.arrays(slots)
+        energies = self.energies([reflection(self.scenario, each) for each in surfaces], bs)
+        return (energies + 1) ** 0.5 + 0j, _MISMATCH * energies.mean((2, 3))[..., None]
+
+    def energies(self, surfaces: Sequence[Array], bs: Array) -> Array:
+        """(batch, C, K, S), for C probes, on NumPy or torch."""
+        links = zip(_link_weights(surfaces, bs)[1:], self.modes, strict=True)
+        xp, parts = array_namespace(bs), [power_of(weights @ mode) for weights, mode in links]
+        return xp.stack(xp.broadcast_arrays(*parts), axis=2)
 
 
-def _link_weights(surfaces: Sequence[np.ndarray], bs: np.ndarray) -> list[np.ndarray]:
+def _link_weights(surfaces: Sequence[Array], bs: Array) -> list[Array]:
     """What multiplies each link's mode: w, and then w ⊗ θ for each surface."""
     products = (bs[..., :, None] * each[..., None, :] for each in surfaces)
-    weights = [bs, *(each.reshape(*each.shape[:-2], -1) for each in products)]
-    return [each.astype(np.complex64) for each in weights]
+    return [bs, *(each.reshape(*each.shape[:-2], -1) for each in products)]
 
 
 def _strongest_mode(link: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
