@@ -101,6 +101,16 @@ def test_the_result_is_the_same_for_any_chunk_and_after_an_interruption(tmp_path
     assert sorted(path.name for path in tmp_path.iterdir()) == ["parts.npz", "whole.npz"]
 
 
+def test_only_a_surface_indoors_keeps_the_users_indoors(tmp_path):
+    """The built-in street has its BS, and the users beyond y = 9.57, in the northern building."""
+    site = ris_gym.load_scenario("street", subcarriers=1)
+    outdoors = ris_gym.trace(CANYON, site, 14, tmp_path / "a.npz", **QUICK)
+    assert outdoors.indoors > 2 and outdoors.is_bs_walled_in
+    hall = ris_gym.load_scenario(site, surfaces=[{"position": (0, 20, 6), "axis_deg": 0}])
+    indoors = ris_gym.trace(CANYON, hall, 14, tmp_path / "b.npz", **QUICK)
+    assert indoors.indoors == 0 and not indoors.is_bs_walled_in
+
+
 def test_the_geometric_belief_locates_users_in_the_traced_street(command):
     arguments = ["--scenario", SITE, "--users", 30, "--rays", 2000, "--depth", 2, "--out", "a.npz"]
     status, output, _ = command("trace", CANYON, *arguments)

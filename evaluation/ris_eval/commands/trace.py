@@ -29,6 +29,8 @@ def run(
     given = {name: value for name, value in settings.items() if value is not None}
     with progress_bar(f"{site.name} in {scene}", users, True) as show:
         traced = trace(scene, site, users, out, seed=seed, show=show, **given)
+    if traced.is_bs_walled_in:
+        print("The BS is inside a building, so all its paths cross a wall.", file=sys.stderr)
     if traced.resumed:
         print(f"Resumed after {traced.resumed:,} users.", file=sys.stderr)
     print(

@@ -34,11 +34,13 @@ class Traced(NamedTuple):
 
     kept: int
     indoors: int
-    """Left out, since they are inside buildings and the BS is not."""
+    """Left out, since they are inside buildings and no surface is."""
     unreached: int
     """Left out, since no path reaches them."""
     resumed: int
     """Of those outside buildings, how many an earlier run had traced."""
+    is_bs_walled_in: bool
+    """Whether the BS is inside a building and no surface is, which is seldom meant."""
 
 
 def trace(
@@ -73,9 +75,12 @@ def trace(
     world = TracedScene(os.fspath(scene), geometry.frequency_hz, depth, rays)
     area = geometry.area
     draws = Tape(derive_key("trace", seed)).uniform(0, users, area.dimensions)
-    points, is_indoor_site = area.in_space(area.uniform(draws)), world.encloses(site.antennas).all()
+    points = area.in_space(area.uniform(draws))
+    fronts = np.array([each.centre + _STAND_OFF_M * each.axes[2] for each in site.surfaces])
+    is_indoor_site = bool(world.encloses(fronts).any())
+    is_bs_indoors = bool(world.encloses(site.antennas).all())
     points = points[is_indoor_site | ~world.encloses(points)]
-    hint = " The BS is inside a building." * bool(is_indoor_site)
+    hint = " The BS is inside a building." * is_bs_indoors
     _check_enough(len(points), f"the other {users - len(points):,} are inside buildings.")
 
     feeds = [_surface_hop(world, site, k, site.antennas) for k in range(len(site.surfaces))]
@@ -122,7 +127,9 @@ def trace(
             site_json=as_bytes(geometry.model_dump(mode="json")),
         )
     shutil.rmtree(folder)
-    return Traced(kept, users - len(points), len(points) - kept, resumed)
+    return Traced(
+        kept, users - len(points), len(points) - kept, resumed, is_bs_indoors > is_indoor_site
+    )
 
 
 def _traceable(scenario: Any, users: int) -> GeometricScenario:
