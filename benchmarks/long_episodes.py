@@ -31,7 +31,9 @@ AT_THE_LIMIT: dict[str, dict[str, Any]] = {
 def seconds_each(agent: str, episodes: int, **options: Any) -> tuple[float, float]:
     """The processor's time for an episode, set-up included, and the RMSE."""
     started = time.process_time()
-    result = evaluate(agent, episodes=episodes, split="validation", estimator="posterior", **options)
+    result = evaluate(
+        agent, episodes=episodes, split="validation", estimator="posterior", **options
+    )
     return (time.process_time() - started) / episodes, result.rmse_m
 
 

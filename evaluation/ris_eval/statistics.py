@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # which loads `special` only when it is first used
 
 LEVEL = 0.95
 _TAIL = (1 - LEVEL) / 2
@@ -51,7 +51,7 @@ def _upper_end(values: np.ndarray) -> float:
     count, mean, spread = len(values), float(values.mean()), float(values.std(ddof=1))
     if spread == 0:
         return mean
-    reach = float(special.stdtrit(count - 1, 1 - _TAIL)) / math.sqrt(count)
+    reach = float(scipy.special.stdtrit(count - 1, 1 - _TAIL)) / math.sqrt(count)
     scores = (values - mean) / spread
     skew = float(np.mean(scores * scores * scores))  # many times as quick as a power
     if skew > 1e-6:
@@ -105,7 +105,7 @@ def _usual_counts_below(count: int, percent: float) -> tuple[int, int]:
 
     `scipy.stats.quantile_test` uses the same ranks, but importing it takes half a second.
     """
-    below = special.bdtr(np.arange(count + 1), count, percent / 100)
+    below = scipy.special.bdtr(np.arange(count + 1), count, percent / 100)
     low, high = np.searchsorted(below, [_TAIL, 1 - _TAIL]).tolist()
     return low, high
 

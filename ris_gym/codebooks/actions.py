@@ -16,7 +16,7 @@ from ris_gym.physics.scenario import Scenario
 Probe = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 """RIS coefficients (..., K·N), BS weights (..., M) or None, and the action as it is observed."""
 
-_PREPARED_ENTRIES = 2**22
+_PREPARED_ENTRIES = 2**23
 """A larger codebook is not copied: its codewords are rounded as they are played."""
 MAX_COMBINATIONS = 2**16
 """The most combinations of codewords in a `Discrete` space. A network has an output for each."""

@@ -133,6 +133,8 @@ def joined(parts: list[Array]) -> Array:
     """The arrays side by side along their last axis, with the other axes broadcast."""
     if len(parts) == 1:
         return parts[0]
+    if isinstance(parts[0], np.ndarray) and len({part.shape[:-1] for part in parts}) == 1:
+        return np.concatenate(parts, axis=-1)
     xp, leading = array_namespace(*parts), np.broadcast_shapes(*(p.shape[:-1] for p in parts))
     return xp.concat([xp.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
 

@@ -1,16 +1,17 @@
 """Observations: flat float32 vectors in [−1, 1]."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from ris_gym.core.errors import one_of
-from ris_gym.inference.belief import prepare
-from ris_gym.inference.tracking import episode_belief
 from ris_gym.physics.area import Area
+from ris_gym.physics.channel import ChannelModel
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
+from ris_gym.physics.listener import Listener
 from ris_gym.physics.scenario import Scenario
 
 OBSERVATIONS = ("history", "pilot", "belief")
@@ -32,8 +33,12 @@ class Observer:
     ) -> None:
         self._remembers = one_of("observation", kind, OBSERVATIONS) != "pilot"
         self._believes = kind == "belief"
-        if self._believes:
+        if self._believes:  # imported here, since loading Numba takes longer than all the rest
+            from ris_gym.inference.belief import prepare
+            from ris_gym.inference.tracking import episode_belief
+
             prepare(scenario)
+            self._new_belief = episode_belief
         self._scenario, self._model = scenario, channel_model(scenario)
         self._pilots, self._action_size = scenario.pilots, action_size
         self._scale = 2 * self._model.condensed_scale
@@ -41,6 +46,11 @@ class Observer:
         mean, covariance = scenario.area.moments()
         self._prior = _summary(scenario.area, mean[None], covariance[None])[0]
         self._listener = listener = self._model.listener()
+        self._shows_as_heard = (  # a listener that changes nothing would only cost time
+            scenario.receiver.is_complex
+            and type(listener) is Listener
+            and type(self._model).condensed is ChannelModel.condensed
+        )
         self._bearings = slice(recorded + 1, recorded + 1 + listener.bearing_count)
         self._clues = slice(self._bearings.stop, self._bearings.stop + listener.clue_count)
         size = self._clues.stop + len(self._prior) * self._believes
@@ -57,20 +67,14 @@ class Observer:
         """The observation before the first pilot."""
         self._values.fill(0)
         if self._believes:
-            self._belief = episode_belief(self._scenario)
+            self._belief = self._new_belief(self._scenario)
             self._values[..., -len(self._prior) :] = self._prior
         return self._values.copy()
 
     def observe(self, t: int, pilot: Any, action: np.ndarray, history: History) -> np.ndarray:
         """The observation after pilot t."""
-        if t == 0:
-            self._listener = self._model.listener()
-        listener = self._listener
-        pilot = listener.hear(pilot)
-        if listener.bearing_count:
-            self._values[..., self._bearings] = listener.bearings(*history.steps[-1][:2])
-        if listener.clue_count:
-            self._values[..., self._clues] = listener.clues()
+        if not self._shows_as_heard:
+            pilot = self._listen(t, pilot, history)
         squashed = pilot * (1 / (np.abs(pilot) + self._scale))
         if self._remembers:
             self._pilot_slots[t] = squashed
@@ -80,14 +84,27 @@ class Observer:
         self._entries[self._progress] = (t + 1) / self._pilots
         if self._believes:
             parts = self._belief.update(history.measurements()).posteriors(fine=False)
-            rows = [_summary(self._scenario.area, each.mean, each.covariance) for each in parts]
-            self._values[..., -len(self._prior) :] = np.concatenate(rows)
+            moments = zip(*((each.mean, each.covariance) for each in parts), strict=True)
+            summary = _summary(self._scenario.area, *map(np.concatenate, moments))
+            self._values[..., -len(self._prior) :] = summary
         return self._values.copy()
 
     def after_data(self) -> np.ndarray:
         """The observation after a data step, which hears nothing: the progress is back at 0."""
         self._entries[self._progress] = 0
         return self._values.copy()
+
+    def _listen(self, t: int, pilot: Any, history: History) -> Any:
+        """The number that stands for the pilot. Any clues go into the observation."""
+        if t == 0:
+            self._listener = self._model.listener()
+        listener = self._listener
+        pilot = listener.hear(pilot)
+        if listener.bearing_count:
+            self._values[..., self._bearings] = listener.bearings(*history.steps[-1][:2])
+        if listener.clue_count:
+            self._values[..., self._clues] = listener.clues()
+        return pilot
 
     def _make_views(self) -> None:
         """Views with the step first, because indexing a first axis is the fastest."""
@@ -102,7 +119,7 @@ class Observer:
 def _summary(area: Area, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The means and standard deviations, in half-sides of the area, and then the correlations."""
     spread = np.sqrt(np.linalg.diagonal(covariance))
-    first, second = np.triu_indices(area.dimensions, 1)
+    first, second = np.transpose(list(combinations(range(area.dimensions), 2)))
     correlations = covariance[:, first, second] / (spread[:, first] * spread[:, second] + 1e-300)
     place = 2 * (mean - area.centre) / area.size
     return np.column_stack([place, 2 * spread / area.size, correlations]).clip(-1, 1)

@@ -20,7 +20,6 @@ from ris_gym.envs.rewards import REWARDS, score
 from ris_gym.estimators import load_estimator, locate
 from ris_gym.families.loading import ScenarioLike, assumption, scenario_with
 from ris_gym.inference.point import Estimator
-from ris_gym.inference.tracking import FrameEstimator
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.history import History
 from ris_gym.physics.link import genie_link, link_of, rate_share
@@ -169,6 +168,8 @@ class SensingCore:
 
     def scene(self, slot: int) -> Scene:
         """One of the current episodes, for drawing."""
+        from ris_gym.inference.tracking import FrameEstimator  # slow to import
+
         heard, position = self.measurements()[slot : slot + 1], np.atleast_2d(self._positions)[slot]
         estimate = None if self._estimates is None else self._estimates[slot]
         step = self._history.frame * self._frame_steps + self._t

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from ris_gym.core.arrays import even_points
 from ris_gym.inference.posterior import Posterior
@@ -167,6 +167,6 @@ def _even_normal(groups: int, count: int, dimensions: int, turn: int) -> np.ndar
     """Evenly spread N(0, I) points (groups, count, dimensions). Each group's moments are exact."""
     shift = np.random.default_rng(turn).random(dimensions)
     uniform = (even_points(groups * count, dimensions) + shift) % 1
-    normal = ndtri(uniform.clip(1e-4, 1 - 1e-4)).reshape(groups, count, dimensions)
+    normal = scipy.special.ndtri(uniform.clip(1e-4, 1 - 1e-4)).reshape(groups, count, dimensions)
     normal -= normal.mean(axis=1, keepdims=True)
     return normal @ np.linalg.inv(np.linalg.cholesky(normal.mT @ normal / count)).mT

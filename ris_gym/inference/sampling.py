@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, softmax
+import scipy
 
 from ris_gym.core.arrays import even_points
 from ris_gym.inference.cells import Cells
@@ -72,7 +72,7 @@ class _Proposal(NamedTuple):
         levels = (np.arange(len(uniform)) + 0.5) / len(uniform)
         peak = (levels[:, None] >= ends[:, None, 1:-1]).sum(axis=-1)
         widening = _WIDENINGS[(uniform[:, :1] > _WIDENING_SHARES[0]).astype(int)]
-        normal = ndtri(uniform[:, 1:]) * widening
+        normal = scipy.special.ndtri(uniform[:, 1:]) * widening
         sharp = self.means[rows, peak] + np.matvec(self.roots[rows, peak], normal)
         from_cells = broad.draw((levels / ends[:, :1]).clip(0, 1), uniform[:, 1:])
         return np.where((levels < ends[:, :1])[..., None], from_cells, sharp)
@@ -113,7 +113,7 @@ def sampled_posterior(
     """The posterior under a prior that is uniform over the area."""
     count, dimensions = len(peaks.positions), area.dimensions
     peaks = _inside(peaks, area)
-    masses = softmax(peaks.log_densities + np.linalg.slogdet(peaks.roots)[1], axis=1)
+    masses = scipy.special.softmax(peaks.log_densities + np.linalg.slogdet(peaks.roots)[1], axis=1)
     shares = _floored(np.column_stack([np.ones(count), masses]))
     proposals = [_Proposal(shares, peaks.positions, peaks.roots)]
     points, fits = np.empty((count, 0, dimensions)), np.empty((2, count, 0))
@@ -126,7 +126,7 @@ def sampled_posterior(
         parts = [proposal.densities(points, of_cells) for proposal in proposals]
         mixture = sum(part.sum(axis=1) for part in parts) / len(parts)
         log_weights = np.maximum(fits[0] - np.log(mixture + 1e-300), -1e300)
-        weights = softmax(log_weights, axis=1)
+        weights = scipy.special.softmax(log_weights, axis=1)
         if len(proposals) < ROUNDS:
             proposals.append(proposals[-1].refitted(points, weights, parts[-1]))
     heaviest = np.arange(count), weights.argmax(axis=1)

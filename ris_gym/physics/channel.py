@@ -88,8 +88,9 @@ class ChannelModel(ABC):
 
     def measure(self, channel: Any, t: int, ris: Array, bs: Array | None) -> Array:
         """Pilot t over σ, as the receiver reports it. `ris` is as `round_phases` leaves it."""
-        signal = self.signal(channel, with_amplitude(self.scenario, ris), bs)
-        return self.receiver.hear(signal + self._noise(channel, t))
+        if self.scenario.element_amplitude is not None:
+            ris = with_amplitude(self.scenario, ris)
+        return self.receiver.hear(self.signal(channel, ris, bs) + self._noise(channel, t))
 
     def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The RIS (..., K, N) and BS (..., M) coefficients that focus on `targets` (..., D)."""

@@ -1,6 +1,7 @@
 """The `bayes` agent."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -104,18 +105,26 @@ def _variance_left(mean: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """
     truths = slice(0, None, max(3, mean.shape[-1] // 64))
     mean = mean - mean.mean(axis=-1, keepdims=True)
-    size, turn = np.split(even_points(len(offsets[0, truths]), 2 * mean.shape[2]).T, 2)
-    noise = np.sqrt(-np.log(size)) * phasor(2 * np.pi * (turn - 0.5))  # CN(0, 1), evenly spread
+    noise = _even_noise(mean.shape[2], len(offsets[0, truths]))
     pilots = mean[..., truths] + noise.astype(mean.dtype)
+    pilots, mean = (np.concatenate([each.real, each.imag], axis=2) for each in (pilots, mean))
     ones = np.ones(offsets.shape[:2], offsets.dtype)
     weighted, left = np.dstack([offsets, ones]), np.empty(mean.shape[:2])
     for episode, (heard, expected) in enumerate(zip(pilots, mean, strict=True)):
-        heard, expected = (np.hstack([each.real, each.imag]) for each in (heard, expected))
-        misfits = np.square(heard[..., None] - expected[:, :, None]).sum(axis=1)
-        sums = np.exp(-misfits.clip(max=60)) @ weighted[episode]
+        misfits = np.square(heard[:, 0, :, None] - expected[:, 0, None])
+        for part in range(1, heard.shape[1]):
+            misfits += np.square(heard[:, part, :, None] - expected[:, part, None])
+        sums = np.exp(-np.minimum(misfits, 60, out=misfits), out=misfits) @ weighted[episode]
         errors = sums[..., :-1] / sums[..., -1:] - offsets[episode, truths]
         left[episode] = np.einsum("csx,csx->c", errors, errors)
-    return left / size.shape[1]
+    return left / noise.shape[1]
+
+
+@cache
+def _even_noise(components: int, count: int) -> np.ndarray:
+    """Evenly spread draws (components, count) of CN(0, 1)."""
+    size, turn = np.split(even_points(count, 2 * components).T, 2)
+    return np.sqrt(-np.log(size)) * phasor(2 * np.pi * (turn - 0.5))
 
 
 def _confusion(levels: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -190,7 +190,7 @@ class _LinkForecast(NamedTuple):
         shared, own, mean = _next_pilot(self, slots)
         shared, own = joined(shared), joined(own)
         pairs = (shared[..., :, None] * shared[..., None, :].conj()).reshape(*shared.shape[:2], -1)
-        mean = mean + shared @ self.gain
+        mean = _plus(shared @ self.gain, mean)
         return mean[:, :, None], own @ self.power - (pairs @ self.explained).real
 
 
@@ -224,9 +224,16 @@ def _next_pilot(
     probes = [reflection(scenario, each) for each in surfaces], bs
     for weights, steering in zip(law.link_weights(*probes), forecast.steering, strict=True):
         part = weights * steering if weights.shape[-1] == 1 else weights @ steering
-        mean = part if mean is None else mean + part
+        mean = part if mean is None else _plus(part, mean)
     shared = law.link_scatter(probes, (forecast.past_surfaces, forecast.past_bs))
     return shared, [part.real for part in law.link_scatter(probes)], mean
+
+
+def _plus(fresh: Array, other: Array) -> Array:
+    """The sum, in the memory of `fresh` where that fits. Large new arrays are slow to get."""
+    if isinstance(fresh, np.ndarray) and (fresh.shape, fresh.dtype) == (other.shape, other.dtype):
+        return np.add(fresh, other, out=fresh)
+    return fresh + other
 
 
 def _moments(
