@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ris_gym.families.loading import ScenarioLike, load_scenario
 from ris_gym.physics.channel import Episodes
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.hardware import round_phases
-from ris_gym.physics.link import Link, genie_link, link_of
+from ris_gym.physics.link import Link, link_of
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
 
@@ -42,11 +43,21 @@ class Batch:
         link = link_of(channel_model(self.scenario), self.channel, *self._as_set(ris, bs))
         return Link(*(part.float() for part in link))
 
+    @cached_property
+    def genie_beam(self) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """The genie's `ris` and `bs`, as `link` takes them. They are for the loss, not the policy."""
+        scenario, device = self.scenario, self.positions.device
+        channel = self.channel._make(part.numpy(force=True) for part in self.channel)
+        ris, bs = channel_model(scenario).best_beam(channel)
+        ris = ris.reshape(len(ris), scenario.surface_count, scenario.elements)
+        return torch.tensor(ris, device=device), None if bs is None else torch.tensor(
+            bs, device=device
+        )
+
+    @cached_property
     def genie_link(self) -> Link:
-        """The same for the genie's beam. It is for the loss, not for the policy."""
-        channel = self.channel._make(part.cpu().numpy() for part in self.channel)
-        link = genie_link(channel_model(self.scenario), channel)
-        return Link(*(self.positions.new_tensor(part) for part in link))
+        """What that beam earns."""
+        return self.link(*self.genie_beam)
 
     def _as_set(
         self, ris: torch.Tensor, bs: torch.Tensor | None

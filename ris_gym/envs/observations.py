@@ -116,6 +116,12 @@ class Observer:
         self._action_slots = np.moveaxis(actions.reshape(shape), -2, 0)
 
 
+def believed_mean(observation: np.ndarray, area: Area) -> np.ndarray:
+    """The mean (..., D) in a `"belief"` observation: in half-sides of the area, from its centre."""
+    summary = area.dimensions * (area.dimensions + 3) // 2
+    return observation[..., -summary : area.dimensions - summary]
+
+
 def _summary(area: Area, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The means and standard deviations, in half-sides of the area, and then the correlations."""
     spread = np.sqrt(np.linalg.diagonal(covariance))

@@ -96,6 +96,10 @@ class ChannelModel(ABC):
         """The RIS (..., K, N) and BS (..., M) coefficients that focus on `targets` (..., D)."""
         raise UnsupportedTask(f"The channel model of {self.scenario.name!r} cannot aim a beam.")
 
+    def data_power(self, channel: Any, ris: Array, bs: Array | None) -> Array:
+        """|z|² of the noiseless pilot z under a data beam, which is given as to `measure`."""
+        return power_of(self.signal(channel, with_amplitude(self.scenario, ris), bs))
+
     def best_beam(self, channel: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """The genie's data beam, as `measure` takes it: `ris` (..., K·N), and `bs` or None.
 

@@ -9,7 +9,7 @@ the `information`, and the planners for a `forecast` of the next pilot:
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -68,6 +68,10 @@ class Forecast(Protocol):
         """
 
 
+DataGains = Callable[[Sequence[np.ndarray]], np.ndarray]
+"""From C candidate beams, given as to a `Forecast`, to their gains (batch, C, S)."""
+
+
 class PilotLaw(ABC):
     """The law of one scenario's pilots, as `receiver` reports them."""
 
@@ -99,6 +103,16 @@ class PilotLaw(ABC):
 
         With `slopes`, the axis S holds the values and then their slopes along each axis of space.
         """
+
+    def data_gains(self, heard: Measurements, positions: np.ndarray) -> DataGains:
+        """The gain that a data beam may expect, given the pilots and each of `positions`."""
+        forecast = self.forecast(heard, positions, slopes=False)
+
+        def gains(slots: Sequence[np.ndarray]) -> np.ndarray:
+            mean, scatter = forecast([each.astype(self.model.precision) for each in slots])
+            return power_of(mean).sum(axis=2) / self.scenario.tones + scatter.clip(0)
+
+        return gains
 
     @abstractmethod
     def signatures(self, positions: np.ndarray) -> list[np.ndarray]:

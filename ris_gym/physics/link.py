@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace
 
-from ris_gym.core.arrays import Array, power_of
+from ris_gym.core.arrays import Array
 from ris_gym.physics.channel import ChannelModel
-from ris_gym.physics.hardware import with_amplitude
 
 
 class Link(NamedTuple):
@@ -23,7 +22,7 @@ class Link(NamedTuple):
 
 def link_of(model: ChannelModel, channel: Any, ris: Array, bs: Array | None) -> Link:
     """On NumPy or torch. `ris` (..., K·N) and `bs` are as `ChannelModel.measure` takes them."""
-    power = power_of(model.signal(channel, with_amplitude(model.scenario, ris), bs))
+    power = model.data_power(channel, ris, bs)
     nats = array_namespace(power).log1p(power)
     if model.scenario.pilot_shape:
         nats, power = nats.mean(-1), power.mean(-1)

@@ -21,13 +21,16 @@ class Listener:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self._first: Any = None
+        self._pilots: list[Array] = []
 
     def hear(self, pilot: Array) -> Array:
         """The number (...) for the next pilot, on NumPy or torch."""
-        if self._first is None:
-            self._first = pilot
-        return self.model.condensed(pilot, self._first)
+        self._pilots.append(pilot)
+        return self.model.condensed(pilot, self._pilots[0])
+
+    def coherent(self, most: int) -> list[Array]:
+        """The numbers of the `most` latest pilots, with the phases that they had to each other."""
+        return [self.model.condensed(each, self._pilots[0]) for each in self._pilots[-most:]]
 
     def clues(self) -> np.ndarray:
         """What the pilots so far say, (..., clue_count)."""

@@ -130,6 +130,11 @@ class Scenario(Frozen):
         return self.objective == "rate"
 
     @property
+    def has_one_path(self) -> bool:
+        """Whether all of the signal comes from one antenna, by way of one surface."""
+        return self.antennas == self.surface_count == 1 and not self.direct_link
+
+    @property
     def frame_steps(self) -> int:
         """How many actions a frame takes."""
         return self.pilots + self.has_data_step

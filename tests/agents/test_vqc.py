@@ -69,7 +69,7 @@ def test_the_gradient_passes_straight_through():
 def test_each_loss_term_moves_just_its_own_parameters(preset, term, moved):
     policy, batch = make_policy(preset=preset), Simulator("miso-2ris").draw(4)
     rollout = policy.rollout(batch, quantise=True)
-    policy.losses(rollout, batch.positions)[term].backward()
+    policy.losses(rollout, batch)[term].backward()
     reached = {
         n: p.grad for n, p in policy.named_parameters() if p.grad is not None and p.grad.any()
     }
@@ -88,9 +88,7 @@ def test_the_paper_s_loss_is_eq_19():
     expected = (rollout.estimates - batch.positions).square().sum(1)
     for choice in (choice for step in rollout.choices for choice in step.picks.values()):
         expected = expected + 2 * (choice.proposal - choice.probe).abs().square().flatten(1).sum(1)
-    torch.testing.assert_close(
-        sum(policy.losses(rollout, batch.positions).values()), expected.mean()
-    )
+    torch.testing.assert_close(sum(policy.losses(rollout, batch).values()), expected.mean())
 
 
 def test_the_paper_preset_has_the_sizes_of_table_one():

@@ -19,7 +19,7 @@ from torch import Tensor
 from ris_agents.learned.belief_policy import SAMPLES, BeliefPolicy, Outlook, on_circle
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.optimisers import Optimisers
-from ris_agents.learned.recipe import TRAINED_FRAMES, Recipe
+from ris_agents.learned.recipe import Recipe
 from ris_agents.training.allowance import LEAST_EXTRA_DB, MOST_EXTRA_DB, flexible_pilots
 from ris_agents.training.header import Provenance
 from ris_agents.training.precision import single_precision
@@ -36,6 +36,8 @@ _REUSE = 4
 """How often an outlook is learned from, on average."""
 _KEPT_COEFFICIENTS = 2**25
 _FLEXIBLE_POWERS = 4
+_FRAMES = 4
+"""Of a walk. The belief does the remembering, so later frames would teach nothing new."""
 _USERS_A_CODEWORD, _FITTED_COEFFICIENTS, _WEAK_SHARE = 16, 2**23, 0.15
 
 Lesson = tuple[Outlook, Outlook]
@@ -64,6 +66,7 @@ class BeliefTrainer(Trainer):
     def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
         errors_m = self._play_on(min(self.recipe.batch_size, episodes_left))
         chance, updates = random.Random(steps_done), _REUSE * self.scenario.pilots
+        updates *= min(self.scenario.frames, _FRAMES)
         for update in range(steps_done * updates, (steps_done + 1) * updates):
             loss = self._loss(chance.choice(self._lessons), update)
             self._updates.step(loss, update, progress)
@@ -161,7 +164,7 @@ class BeliefTrainer(Trainer):
             shifts = rng.random(1 + scenario.area.dimensions)
             return belief.update(heard).sample(2 * SAMPLES, shifts)
 
-        for frame, _ in np.ndindex(min(scenario.frames, TRAINED_FRAMES), scenario.pilots):
+        for frame, _ in np.ndindex(min(scenario.frames, _FRAMES), scenario.pilots):
             heard = env.measurements()
             if frame > heard.frame:
                 belief.update(heard)

@@ -5,10 +5,12 @@ from torch import Tensor, nn
 
 from ris_agents.learned.recipe import Recipe
 from ris_agents.training.allowance import LEAST_EXTRA_DB, MOST_EXTRA_DB, Allowance
+from ris_gym.core.arrays import power_of
 from ris_gym.physics.family import channel_model
 from ris_gym.physics.listener import Listener
 from ris_gym.physics.scenario import Scenario
 
+_MOST_COMPARED = 6
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
 
 
@@ -56,6 +58,8 @@ class PilotFeatures(nn.Module):
         self.size = (21 if self._rich else 2) + (
             self.listener().clue_count if scenario.tones > 1 else 0
         )
+        self._compared = min(scenario.pilots, _MOST_COMPARED) if recipe.ratios else 0
+        self.size += 3 * self._compared
         self.register_buffer("scale", torch.tensor(1.0))
 
     def listener(self) -> Listener:
@@ -64,9 +68,23 @@ class PilotFeatures(nn.Module):
     def forward(self, listener: Listener, pilots: list[Tensor]) -> Tensor:
         """(batch, size), from the numbers that `listener` has made of the pilots so far."""
         features = self._of_pilots(pilots, self._derotate and not listener.is_relative)
+        if self._compared:
+            features = torch.cat([features, self._ratios(listener)], dim=1)
         if self.size == features.shape[1]:
             return features
         return torch.cat([features, features.new_tensor(listener.clues())], dim=1)
+
+    def _ratios(self, listener: Listener) -> Tensor:
+        """The latest pilot times each recent one's conjugate, and each one's power, as shares.
+
+        The level and the phase of the path cancel in these, and what is left depends on direction.
+        """
+        values = torch.stack(listener.coherent(self._compared)[::-1], dim=1) + 0j
+        powers = power_of(values)
+        energy = 1 + powers.sum(dim=1, keepdim=True)
+        products = values[:, :1] * values.conj() * torch.rsqrt((1 + powers[:, :1]) * energy)
+        parts = torch.stack([products.real, products.imag, (powers / energy + 1e-4).sqrt()], dim=1)
+        return 2 * nn.functional.pad(parts, (0, self._compared - values.shape[1])).flatten(1)
 
     def _of_pilots(self, pilots: list[Tensor], derotate: bool) -> Tensor:
         values = torch.stack([pilots[-1], pilots[-2:][0], pilots[0]])

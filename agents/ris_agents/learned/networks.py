@@ -17,6 +17,7 @@ from ris_agents.learned.layers import (
     unit_modulus,
 )
 from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.spectrum import Spectrum
 from ris_agents.learned.steering import Steering, centre_phases
 from ris_agents.training.allowance import Allowance, flexible_pilots
 from ris_gym.core.arrays import phasor
@@ -36,6 +37,8 @@ class State(NamedTuple):
     """What the sensing head reads: s in eq. 12."""
     memory: Tensor
     """c in eq. 12."""
+    responses: tuple[Tensor, ...] = ()
+    """Of this frame's probes in every direction, if the network has a `Spectrum`."""
 
     def with_pilot(self, pilot: Tensor) -> list[Tensor]:
         """`pilots` and one more, which the listener hears now."""
@@ -50,6 +53,7 @@ class Network(nn.Module, ABC):
     """
 
     features: PilotFeatures
+    spectrum: Spectrum | None
 
     @torch.no_grad()
     def calibrate(self, scenario: Scenario) -> None:
@@ -154,7 +158,9 @@ class AdaptiveNetwork(Network):
             else GatedCell(self.features.size, size, pilots)
         )
         self.allowance = AllowanceInput(pilots, size) if recipe.flexible else None
-        self.steering = Steering(scenario, recipe.patterns) if recipe.steering else None
+        self.spectrum = Spectrum(scenario, size) if recipe.spectrum else None
+        steers = recipe.steering and not recipe.spectrum
+        self.steering = Steering(scenario, recipe.patterns) if steers else None
         self._slopes = len(self.steering.ramps) if self.steering else 0
         self.sensing = perceptron(size, width, recipe.sensing_layers, recipe.activation)
         self.probe = nn.Linear(width, 2 * self._size + self._slopes)
@@ -162,6 +168,9 @@ class AdaptiveNetwork(Network):
 
     def _aim(self, scenario: Scenario) -> None:
         _start_aimed(self.probe, self.steering, scenario)
+        if self.spectrum:
+            self.probe.weight.mul_(0.1)
+            self.spectrum.calibrate(scenario)
 
     def start(self, allowance: Allowance) -> State:
         listener = self.features.listener()
@@ -170,12 +179,17 @@ class AdaptiveNetwork(Network):
     def next_frame(self, state: State) -> State:
         """The gated cell's memory is normalised, or it would grow and stop taking anything in."""
         memory = state.memory if self._lstm else state.hidden
-        return self._told(
-            State(state.allowance, self.features.listener(), [], state.hidden, memory)
+        return state._replace(
+            listener=self.features.listener(), pilots=[], memory=memory, responses=()
         )
 
     def propose(self, state: State) -> Tensor:
-        return _steered(self.probe(self.sensing(state.hidden)), self.steering)
+        outputs = self.probe(self.sensing(state.hidden))
+        if not self.spectrum:
+            return _steered(outputs, self.steering)
+        pilots = state.listener.coherent(len(state.pilots))
+        nudge = torch.complex(*outputs.float().chunk(2, dim=-1))
+        return self.spectrum(state.hidden, state.responses, pilots, nudge)
 
     def update(self, state: State, pilot: Tensor) -> State:
         pilots = state.with_pilot(pilot)
@@ -206,7 +220,7 @@ class FixedNetwork(Network):
         inputs = scenario.pilots * self.features.size
         self.position = PositionHead(inputs, scenario, recipe)
         self.position.hidden[0] = ExactLinear(inputs, recipe.position_width)
-        self.beam = self.steering = None
+        self.beam = self.steering = self.spectrum = None
         if scenario.has_data_step:  # it reads the position head's hidden layers
             self.steering = Steering(scenario, recipe.patterns) if recipe.steering else None
             slopes = len(self.steering.ramps) if self.steering else 0

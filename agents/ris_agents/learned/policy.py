@@ -108,6 +108,9 @@ class Policy(PolicyBase):
             misses = [(pick.probe - pick.proposal).flatten(1) for pick in choice.picks.values()]
             miss = torch.view_as_real(torch.cat(misses, dim=1).detach()).flatten(1)
             state = state._replace(hidden=state.hidden + self.feedback(miss))
+        if spectrum := self.network.spectrum:
+            response = spectrum.response(choice.probe["ris"][:, 0])
+            state = state._replace(responses=(*state.responses, response))
         return self.network.update(state, pilot)
 
     def begin(self, allowance: Allowance | None, before: State | None) -> State:
@@ -142,13 +145,21 @@ class Policy(PolicyBase):
             state = self.hear(state, self.choose(state, True) if told else Choice({}, {}), pilot)
         return state
 
-    def task_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
-        """The position loss, or else the data beam's rate or gain, negated."""
+    def task_loss(self, rollout: Rollout, batch: Batch) -> Tensor:
+        """The position loss, or else the data beam's rate or gain over the genie's, negated."""
         if rollout.link is None:
-            return self.position_loss(rollout, positions)
-        if self.recipe.link_loss == "rate":
-            return -rollout.link.rate.mean()
-        return -rollout.link.gain.mean() / (self.network.features.scale**2 * self.scenario.elements)
+            return self.position_loss(rollout, batch.positions)
+        own, best = (getattr(x, self.recipe.link_loss) for x in (rollout.link, batch.genie_link))
+        return -(self._importance(batch) * own / (best + 1e-20)).mean()
+
+    def _importance(self, batch: Batch) -> Tensor:
+        """How much each episode counts in the data beam's loss.
+
+        A few strong channels would decide the mean gain, so for that they count by amplitude.
+        """
+        best = batch.genie_link
+        weights = best.rate if self.recipe.link_loss == "rate" else best.gain.sqrt()
+        return weights / (weights.mean() + 1e-20)
 
     def position_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
         """The first term of eq. 19, with the recipe's power and knee.
@@ -163,9 +174,14 @@ class Policy(PolicyBase):
             return losses.mean()
         return torch.stack([band.mean() for band in losses.chunk(_POWER_BANDS)]).log().mean()
 
-    def losses(self, rollout: Rollout, positions: Tensor) -> dict[str, Tensor]:
+    def losses(self, rollout: Rollout, batch: Batch) -> dict[str, Tensor]:
         """The terms of eq. 19, weighted, as means over the batch."""
-        terms: dict[str, Tensor] = {self.scenario.objective: self.task_loss(rollout, positions)}
+        terms: dict[str, Tensor] = {self.scenario.objective: self.task_loss(rollout, batch)}
+        positions, state = batch.positions, rollout.state
+        if (spectrum := self.network.spectrum) and (weight := self.recipe.direction_weight):
+            pilots, best = state.listener.coherent(len(state.pilots)), batch.genie_beam[0][:, 0]
+            surprise = spectrum.surprise(state.hidden, state.responses, pilots, best)
+            terms["direction"] = weight * (self._importance(batch) * surprise).mean()
         if weight := self.recipe.illumination_weight:
             blind = self.scenario.area.guess_rmse_m**self.recipe.loss_power
             probes = [each.probe["ris"].expand(len(positions), -1, -1) for each in rollout.choices]

@@ -45,6 +45,10 @@ class Recipe(Frozen):
     activation: Literal["silu", "relu"] = "silu"
     features: Literal["rich", "plain"] = "rich"
     """`plain` is a pilot's real and imaginary part. `rich` adds differences and compressions."""
+    ratios: bool = False
+    """Whether the features also compare each pilot with the frame's earlier ones."""
+    spectrum: bool = False
+    """Whether beams come from an angular spectrum of the pilots, in place of `steering`."""
     steering: bool = True
     """Whether probes are relative to a beam that the network points, from the area's centre."""
     patterns: Literal["ramps", "aim"] = "ramps"
@@ -74,6 +78,8 @@ class Recipe(Frozen):
     """L is the RMSE of guessing the area's centre."""
     link_loss: Literal["rate", "gain"] = "rate"
     """With the rate objective, what is raised in place of that: the mean rate, or the mean gain."""
+    direction_weight: Annotated[Number, Field(ge=0)] = 0.3
+    """Of a reward for a `spectrum` that ends on the direction of the genie's beam."""
     illumination_weight: Annotated[Number, Field(ge=0)] = 0
     """Of a reward for lighting the user, against a position loss of 1 for a blind guess."""
     through_pilots: bool = True
@@ -119,6 +125,7 @@ _PAPER = _DNN | {
 _ARCHITECTURE = (
     *("flexible", "cell", "state_size", "sensing_width", "sensing_layers", "position_width"),
     *("position_layers", "activation", "features", "steering", "patterns", "belief"),
+    *("ratios", "spectrum"),
 )
 _FAINT_ECHOES = {
     "illumination_weight": 0.1,
@@ -128,6 +135,13 @@ _FAINT_ECHOES = {
 }
 _BELIEF: dict[str, Any] = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size": 16}
 _BELIEF |= {"codebook_free_share": 0.5}
+_SPECTRUM: dict[str, Any] = {
+    "spectrum": True,
+    "state_size": 32,
+    "sensing_width": 32,
+    "position_width": 8,
+}
+_SPECTRUM |= {"batch_size": 64, "learning_rate": 0.01}
 PRESETS = ("default", "paper")
 
 
@@ -139,15 +153,22 @@ def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on how hard the scenario's pilots are to read."""
+    if scenario.has_data_step and scenario.has_one_path and not agent.startswith("dnn"):
+        if changes.get("spectrum", not changes.get("belief")):
+            return _SPECTRUM
     if not scenario.has_position:
         return {"patterns": "ramps"}
     if agent.startswith("dnn"):
         return {"patterns": "aim"} if scenario.has_data_step else {}
     model = channel_model(scenario)
-    needs_belief = not model.has_steerable_beams and changes.get("readout") != "head"
+    is_faint = model.listener().is_relative
+    is_hard = not model.has_steerable_beams or (
+        is_faint and (scenario.frames > 1 or scenario.has_data_step)
+    )
+    needs_belief = is_hard and changes.get("readout") != "head"
     if changes.get("belief", needs_belief):
         return _BELIEF
-    if not model.listener().is_relative:
+    if not is_faint:
         return {}
     return _FAINT_ECHOES | {"through_pilots": scenario.has_data_step}
 

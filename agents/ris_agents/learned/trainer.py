@@ -91,9 +91,7 @@ class PolicyTrainer(Trainer):
         count, losses = min(self.recipe.batch_size, episodes_left), []
         turn = random.Random(steps_done).getrandbits(30)
         for batch, rollout in self._frames(self.simulator, count, turn):
-            losses.append(
-                torch.stack([*self.policy.losses(rollout, batch.positions).values()]).sum()
-            )
+            losses.append(torch.stack([*self.policy.losses(rollout, batch).values()]).sum())
         self._updates.step(torch.stack(losses).mean(), steps_done, progress)
         if rollout.link is not None:
             return rollout.link.rate.mean().item()
@@ -134,7 +132,7 @@ class PolicyTrainer(Trainer):
             share = len(batch.positions) / (episodes * self._frame_count)
             errors_m = (rollout.estimates - batch.positions).norm(dim=-1)
             outcomes.append(errors_m if rollout.link is None else rollout.link.rate)
-            loss += self.policy.task_loss(rollout, batch.positions).item() * share
+            loss += self.policy.task_loss(rollout, batch).item() * share
             for choice in rollout.choices:
                 for name, pick in choice.picks.items():
                     used[name].update(pick.indices.flatten().tolist())

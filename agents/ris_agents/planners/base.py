@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from ris_gym.agent import Agent, Problem, Step
-from ris_gym.core.arrays import chunks
-from ris_gym.core.errors import whole_number
+from ris_gym.core.arrays import chunks, power_of
+from ris_gym.core.errors import UnsupportedTask, whole_number
 from ris_gym.core.threads import in_threads
 from ris_gym.inference.belief import prepare
 from ris_gym.inference.tracking import episode_belief
-from ris_gym.physics.family import pilot_law
+from ris_gym.physics.family import channel_model, pilot_law
 from ris_gym.physics.law import FORECAST_PILOTS
 from ris_gym.physics.measurements import Measurements
+from ris_gym.physics.scenario import Scenario
 
 _OPENING_SAMPLES, _OPENING_COEFFICIENTS = 1024, 2**21
+_STAKES = 64
 
 
 class BeliefAgent(Agent):
@@ -109,3 +111,23 @@ def focusing(agent: BeliefAgent, positions: np.ndarray) -> list[np.ndarray]:
     for own, shape in zip(surfaces, agent.scenario.surface_shapes, strict=True):
         own[..., math.prod(shape) :] = 0
     return agent.scenario.probe_layout.slots(surfaces, bs)
+
+
+def stakes(scenario: Scenario, positions: np.ndarray) -> np.ndarray:
+    """Coordinates (batch, S, n) in which the distance between two samples is what a mix-up costs.
+
+    They are the `positions` (batch, S, D) themselves. But for the rate, two places that one beam
+    serves are the same, and all that it misses are equally far. A sample's coordinates are then the
+    gains that its own beam would have at each of a few of the samples, scaled so that a miss is
+    about `error_scale_m` away.
+    """
+    if not scenario.has_data_step:
+        return positions
+    try:
+        beams = channel_model(scenario).aim(positions)[0].swapaxes(1, 2)
+    except UnsupportedTask:  # nothing is known of its beams
+        return positions
+    some = beams[:, :, :: max(1, positions.shape[1] // _STAKES)]
+    gains = power_of(beams @ some.conj().mT).mean(axis=1) / scenario.elements**2
+    crowding = gains.mean(axis=1, keepdims=True) * gains.shape[2] + 1e-30
+    return gains * (scenario.error_scale_m / np.sqrt(crowding))

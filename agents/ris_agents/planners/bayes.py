@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ris_agents.planners.base import Planner, focusing
+from ris_agents.planners.base import Planner, focusing, stakes
 from ris_gym.agent import Problem
 from ris_gym.core.arrays import even_points, phasor, power_of
 from ris_gym.core.errors import whole_number
@@ -37,7 +37,8 @@ class Bayes(Planner):
         forecast = self.law.forecast(measurements, positions, slopes=False)
         uses_phase = self.law.receiver.uses_phase(measurements.pilots.shape[1])
         precision, centre = self.model.precision, positions.mean(1, keepdims=True)
-        offsets = (positions - centre).astype(np.finfo(precision).dtype)
+        places = stakes(self.scenario, positions)
+        offsets = (places - places.mean(1, keepdims=True)).astype(np.finfo(precision).dtype)
 
         def cost(slots: list[np.ndarray]) -> np.ndarray:
             mean, scatter = forecast([each.astype(precision) for each in slots])

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ris_agents.planners.base import BeliefAgent
+from ris_agents.planners.base import BeliefAgent, stakes
 from ris_agents.planners.descent import Cost, descend
 from ris_agents.planners.spotlight import spotlight_phases
 from ris_gym.agent import Step
@@ -40,7 +40,7 @@ class Contrast(BeliefAgent):
     def _confusion(self, heard: Measurements, positions: np.ndarray) -> Cost:
         forecast = map_arrays(torch.from_numpy, self.law.forecast(heard, positions, slopes=False))
         uses_phase = self.law.receiver.uses_phase(heard.pilots.shape[1])
-        places = torch.from_numpy(positions / self.scenario.error_scale_m)
+        places = torch.from_numpy(stakes(self.scenario, positions) / self.scenario.error_scale_m)
         weights = torch.cdist(places, places).float().log1p()
 
         def confusion(slots: list[torch.Tensor]) -> torch.Tensor:

@@ -68,14 +68,11 @@ class DataBeam(BeliefAgent):
         self, options: list[np.ndarray], heard: Measurements, positions: np.ndarray
     ) -> np.ndarray:
         """For each slot, which of its `options` (batch or 1, C, size) to play: (batch, slots)."""
-        forecast = self.law.forecast(heard, positions, slopes=False)
-
-        def cost(slots: list[np.ndarray]) -> np.ndarray:
-            mean, scatter = forecast([each.astype(self.model.precision) for each in slots])
-            gain = power_of(mean).sum(axis=2) / self.scenario.tones + scatter.clip(0)
-            return -np.log1p(gain).mean(axis=-1)
-
-        return best_combination(cost, options, np.zeros((len(positions), len(options)), int))
+        gains, start = (
+            self.law.data_gains(heard, positions),
+            np.zeros((len(heard), len(options)), int),
+        )
+        return best_combination(lambda slots: -np.log1p(gains(slots)).mean(-1), options, start)
 
     def _shaped(self, focus: np.ndarray) -> np.ndarray:
         """The beam (batch, size) that serves all the places which `focus` (batch, S, size) aims at.

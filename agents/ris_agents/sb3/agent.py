@@ -15,7 +15,8 @@ from stable_baselines3.common.distributions import (
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize, unwrap_vec_wrapper
 
-from ris_agents.sb3.aiming import Aiming, Shaping
+from ris_agents.sb3.aiming import Aiming
+from ris_agents.sb3.shaping import Shaping
 from ris_agents.sb3.conditions import Conditions, read_conditions
 from ris_agents.training.agent import codebook_digest
 from ris_agents.training.hardware import one_thread
@@ -169,7 +170,8 @@ class SB3Agent(Agent):
             self._memory = self._aiming.memory()
             observation = self._memory.start(observation)
         elif isinstance(self._aiming, Shaping):
-            observation = self._memory.after(self._action, observation)
+            heard = step.last_frame if step.t == 0 and step.last_frame else step.measurements
+            observation = self._memory.after(observation, heard.pilots[:, -1])
         if self._normaliser is not None:
             observation = self._normaliser.normalize_obs(observation)
         if is_first:
@@ -179,7 +181,8 @@ class SB3Agent(Agent):
             action, self._state = self.model.predict(observation, self._state, starts, True)
         else:
             action = self._sample(observation, step.rng)
-        self._action: np.ndarray = action
+        if isinstance(self._aiming, Shaping):
+            return self._memory.phases(action)
         if self._index_sizes is not None:
             return split_action(action, self._index_sizes)
         return action if self._aiming is None else self._aiming.phases(action)

@@ -9,7 +9,8 @@ from stable_baselines3 import A2C, PPO, SAC
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from ris_agents.sb3.aiming import Aiming, Shaping
+from ris_agents.sb3.aiming import Aiming
+from ris_agents.sb3.shaping import Shaping
 from ris_agents.sb3.recipe import SB3Recipe
 from ris_agents.sb3.vec_env import SB3VecEnv
 from ris_agents.training.precision import single_precision
@@ -53,7 +54,7 @@ def make_model(recipe: SB3Recipe, batched: BatchedEnv, device: torch.device) -> 
     ):
         raise InputError('shaping needs a sensing task, and the observation "pilot" or "belief".')
     if recipe.shaping:
-        env = Shaping(env)
+        env = Shaping(env, recipe.observation == "belief")
     elif recipe.agent == "sac" and recipe.aiming and not isinstance(batched, NLoSSolverVectorEnv):
         env = Aiming(env)
     env = VecNormalize(env, gamma=1, norm_reward=False)

@@ -61,7 +61,8 @@ _TUNED: dict[str, dict[str, Any]] = {
         "reward": "dense",
     },
 }
-_SHAPING = {"shaping": True, "observation": "pilot", "ent_coef": 0, "learning_rate": 1e-3}
+_SHAPING: dict[str, Any] = {"shaping": True, "observation": "pilot", "ent_coef": 0, "width": 64}
+_SHAPING |= {"learning_rate": 1e-3, "episodes_per_update": 1, "batch_size": 448, "n_envs": 256}
 """A codebook's beams are too coarse for data, and have no order by which to follow a user."""
 _FRAMES_AHEAD = 3
 """A probe is credited with the rewards of about this many frames."""
@@ -80,11 +81,13 @@ def make_sb3_recipe(
     Longer episodes get fewer environments, so that an update keeps its number of steps.
     """
     base = _TUNED[agent] | (_SOLVER if solver else {})
+    shaping = _SHAPING | {name: base[name] for name in ("n_envs", "batch_size") if name in base}
     pilots = _TUNED_PILOTS if scenario is None else scenario.frames * scenario.pilots
     if scenario is not None and scenario.has_data_step:
-        base |= {"reward": "terminal"} | (_SHAPING if scenario.has_position else {"aiming": False})
+        can_shape = scenario.has_position or scenario.has_one_path
+        base |= {"reward": "terminal"} | (shaping if can_shape else {"aiming": False})
     elif scenario is not None and scenario.frames > 1:
-        base |= _SHAPING | {"observation": "belief"}
+        base |= shaping | {"observation": "belief"}
     if scenario is not None and scenario.frames > 1:
         base["gamma"] = 1 - 1 / (_FRAMES_AHEAD * scenario.frame_steps)
     if not solver and pilots > _TUNED_PILOTS:

@@ -85,10 +85,18 @@ class EchoListener(GeometricListener):
         self._powers[self._heard] = power
         self._energy += power
         self._heard += 1
+        self._pilots.append(profile)
         self._find_peaks()
         loudest = power_of(profile.reshape(-1)[self._cells[..., 0].reshape(-1)]) / count
         angles = np.asarray((self._delays[..., 0] - 0.5) * (np.pi / 2))
         return (loudest.reshape(angles.shape) + 1e-6) ** 0.5 * constant(phasor(angles), profile)
+
+    def coherent(self, most: int) -> list[Array]:
+        """Each pilot is read again, at the delay where the strongest echo now seems to be."""
+        if not self._pilots:
+            return []
+        cells, scale = self._cells[..., 0].reshape(-1), self._scenario.tones**-0.5
+        return [profile.reshape(-1)[cells] * scale for profile in self._pilots[-most:]]
 
     def powers(self) -> np.ndarray:
         return self._at_peaks

@@ -1,5 +1,6 @@
 """Episodes that replay the readings of a table."""
 
+from functools import cached_property
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -12,7 +13,7 @@ from ris_gym.families.measured.scenario import MeasuredScenario
 from ris_gym.families.surveys.splits import Records
 from ris_gym.physics.channel import ChannelModel, Episodes
 from ris_gym.physics.draws import EpisodeDraws
-from ris_gym.physics.probe import configuration_numbers
+from ris_gym.physics.probe import configuration_codewords, configuration_numbers
 
 _TYPICAL = 10_000
 """How many of the training readings set the scale of an observation."""
@@ -77,6 +78,24 @@ class MeasuredModel(ChannelModel):
         chosen = self.table.starts[pair] + (channel.noise[..., t] * counts).astype(int)
         signal = self.signals.take(chosen, mode="clip") * (counts > 0)
         return self.receiver.hear(signal * channel.turn if self.receiver.is_complex else signal)
+
+    def data_power(self, channel: Replay, ris: Array, bs: Array | None) -> Array:
+        """The mean of the pair's readings, less the noise. A pair with no reading gives 0."""
+        if not isinstance(ris, np.ndarray):
+            self._refuse("to train through")
+        return self._mean_powers[channel.record, configuration_numbers(ris)]
+
+    def best_beam(self, channel: Replay) -> tuple[np.ndarray, None]:
+        """The strongest of the configurations that were measured there."""
+        codewords = configuration_codewords(self.scenario.configurations)
+        return codewords[self._mean_powers[channel.record].argmax(axis=-1)], None
+
+    @cached_property
+    def _mean_powers(self) -> np.ndarray:
+        counts = self.table.counts
+        pairs = np.repeat(np.arange(counts.size), counts.ravel())
+        totals = np.bincount(pairs, power_of(self.signals) - 1, counts.size).reshape(counts.shape)
+        return totals.clip(0) / counts.clip(1)
 
     def signal(self, channel: Replay, reflected: Array, bs: Array | None) -> Array:
         self._refuse("to give a noiseless pilot")

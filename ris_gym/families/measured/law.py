@@ -17,7 +17,7 @@ from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.families.measured.channel import MeasuredModel
 from ris_gym.families.measured.maps import Kriging, level_map, phase_map, places_between
 from ris_gym.families.surveys.belief import SurveyLaw
-from ris_gym.physics.law import Forecast
+from ris_gym.physics.law import DataGains, Forecast
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.probe import configuration_numbers
 from ris_gym.physics.receiver import LEVEL_DOUBT_DB, Fit, Receiver
@@ -73,6 +73,15 @@ class MeasuredLaw(SurveyLaw):
         at = seen.configurations[..., None], places[:, None]
         errors = (seen.levels_db[..., None] - self.map.mean_db[at]) / self.map.spread_db[at]
         return _LevelForecast(self, seen, places, seen.whiten @ errors)
+
+    def data_gains(self, heard: Measurements, positions: np.ndarray) -> DataGains:
+        places, maps = self.nearest_candidate(positions)[:, None], self.map
+
+        def gains(slots: Sequence[np.ndarray]) -> np.ndarray:
+            at = configuration_numbers(slots[0])[..., None], places
+            return 10 ** (maps.mean_db[at] / 10) * (1 - maps.gap_chance[at])
+
+        return gains
 
     def beam_power(self, ris: np.ndarray, bs: np.ndarray, positions: np.ndarray) -> np.ndarray:
         configurations = configuration_numbers(ris[:, 0])[:, None]
