@@ -16,6 +16,7 @@ NAMES = (
     "training",
     "sweeps",
     "room",
+    "frames",
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

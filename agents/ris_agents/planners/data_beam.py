@@ -57,11 +57,13 @@ class DataBeam(BeliefAgent):
         if not self.continuous:
             return self._best(self._tables, heard, positions)
         scenario, beams = self.scenario, list(map(self._shaped, focusing(self, positions)))
-        if scenario.direct_link or scenario.surface_count > 1:
+        if not scenario.has_one_path:
             turns = phasor(2 * np.pi * np.arange(_TURNS) / _TURNS)
             options = [beam[:, None] * turns[:, None] for beam in beams]
-            chosen = turns[self._best(options, heard, positions)]
-            beams = [beam * turn[:, None] for beam, turn in zip(beams, chosen.T, strict=True)]
+            if scenario.probe_layout.bs_size:  # it must weigh the user against the surfaces
+                options[0] = np.hstack([options[0][:, :1], self._tables[0].repeat(len(heard), 0)])
+            chosen = zip(options, self._best(options, heard, positions).T, strict=True)
+            beams = [own[np.arange(len(heard)), index] for own, index in chosen]
         return np.angle(np.concatenate(beams, axis=1)) / np.pi
 
     def _best(

@@ -16,8 +16,8 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize, unwrap_vec_wrapper
 
 from ris_agents.sb3.aiming import Aiming
-from ris_agents.sb3.shaping import Shaping
 from ris_agents.sb3.conditions import Conditions, read_conditions
+from ris_agents.sb3.shaping import Shaping
 from ris_agents.training.agent import codebook_digest
 from ris_agents.training.hardware import one_thread
 from ris_agents.training.precision import single_precision

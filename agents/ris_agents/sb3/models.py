@@ -10,8 +10,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from ris_agents.sb3.aiming import Aiming
-from ris_agents.sb3.shaping import Shaping
 from ris_agents.sb3.recipe import SB3Recipe
+from ris_agents.sb3.shaping import Shaping
 from ris_agents.sb3.vec_env import SB3VecEnv
 from ris_agents.training.precision import single_precision
 from ris_gym.core.errors import InputError

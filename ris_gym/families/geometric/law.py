@@ -14,6 +14,7 @@ from ris_gym.physics.hardware import reflection
 from ris_gym.physics.law import (
     FORECAST_PILOTS,
     STEP_M,
+    DataGains,
     Forecast,
     PilotLaw,
     narrowed,
@@ -130,6 +131,16 @@ class GeometricLaw(PilotLaw):
     def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
         latest = heard.latest(FORECAST_PILOTS)
         return narrowed(PathForecast.of(self, latest, positions, slopes), self.model)
+
+    def data_gains(self, heard: Measurements, positions: np.ndarray) -> DataGains:
+        """The forecast leaves the direct path out, and the data does not."""
+        reflected, scenario = super().data_gains(heard, positions), self.scenario
+        if not scenario.direct_link:
+            return reflected
+        path, points = self.model.paths[0], scenario.area.in_space(positions)
+        direct = (path.phasors(points) * path.reach(points)[0][..., None]).mT
+        arrays = scenario.probe_layout.arrays
+        return lambda slots: reflected(slots) + power_of(arrays(slots)[1] @ direct)
 
     def signatures(self, positions: np.ndarray) -> list[np.ndarray]:
         """Each array's phasors, and the tones of each delay that the receiver can tell."""

@@ -13,7 +13,6 @@ from ris_gym.families.measured.file import read_readings
 from ris_gym.families.surveys.scenario import SurveyScenario, survey_fields
 
 _AS_MEASURED = {
-    "objective": "position",
     "power_dbm": 0,
     "direct_link": True,
     "phase_bits": None,
