@@ -45,7 +45,7 @@ class Batch:
 
     @cached_property
     def genie_beam(self) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """The genie's `ris` and `bs`, as `link` takes them. They are for the loss, not the policy."""
+        """The genie's `ris` and `bs`, as `link` takes them: for the loss, not for the policy."""
         scenario, device = self.scenario, self.positions.device
         channel = self.channel._make(part.numpy(force=True) for part in self.channel)
         ris, bs = channel_model(scenario).best_beam(channel)

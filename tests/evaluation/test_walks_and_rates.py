@@ -66,7 +66,7 @@ def test_the_belief_gives_a_data_beam_to_agents_that_only_locate(task):
 
     agents = (Blind, "random", "spotlight", "genie")
     blind, coded, free, genie = (evaluate(x, task, 24, objective="rate") for x in agents)
-    assert blind.rate < coded.rate < free.rate + 0.1 < genie.rate and free.rate_share > 0.8
+    assert blind.rate < coded.rate < free.rate < genie.rate and free.rate_share > 0.98
     assert genie.rate_share == 1 and free.compare(blind).low > 0 and np.isnan(free.rmse_m)
     assert Board(free.task, [blind, free, genie]).best()[0].result is free
 

@@ -153,9 +153,9 @@ def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on how hard the scenario's pilots are to read."""
-    if scenario.has_data_step and scenario.has_one_path and not agent.startswith("dnn"):
-        if changes.get("spectrum", not changes.get("belief")):
-            return _SPECTRUM
+    suits = scenario.has_data_step and scenario.has_one_path and not changes.get("belief")
+    if not agent.startswith("dnn") and changes.get("spectrum", suits):
+        return _SPECTRUM
     if not scenario.has_position:
         return {"patterns": "ramps"}
     if agent.startswith("dnn"):

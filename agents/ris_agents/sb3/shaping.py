@@ -21,7 +21,7 @@ _NUDGE = 0.25
 
 
 class Shaping(Aiming):
-    """Each surface's beam can be widened along its columns and along its rows, up to all directions.
+    """A surface's beam can be widened along its columns and along its rows, up to all directions.
 
     The observation gains the pilots and the actions of the frame so far. If it `has_belief`,
     beams are aimed near the belief's mean. Where the data has only one path, they are instead
