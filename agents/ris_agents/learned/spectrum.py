@@ -129,7 +129,7 @@ def _evidence(
     sharpness, floor, shrinkage, spent, level, known = trust
     z = sum(s * y[:, None].conj() for s, y in zip(responses, pilots, strict=True))
     energy = sum(map(power_of, responses)) + (shrinkage.exp() * 4 / scale.square())
-    heard = sum(map(power_of, pilots))[:, None]
+    heard = power_of(torch.stack(pilots)).sum(dim=0)[:, None]
     explained = power_of(z) / energy
     residual = (heard - explained).clamp(min=0) + floor.exp() * (4 + 0.03 * heard)
     gain = torch.log(explained / energy / scale.square() + 0.01)
