@@ -7,6 +7,10 @@ import subprocess
 import sys
 
 NAMES = (
+    "belief",
+    "cores",
+    "long_episodes",
+    "features",
     "envs",
     "agents",
     "posterior",

@@ -13,7 +13,6 @@ TARGETS = {"bayes": 300, "bcrlb-gd": 1500, "bcrlb-free": 1500}
 _SLOW = ("pso", "ga", "guided-pso", "ga-pso", "gradient")
 _HARD: dict[str, dict[str, Any]] = {
     "1,024 elements": surface(32, 32),
-    "32 pilots": {"pilots": 32},
     "miso-3ris": {"scenario": "miso-3ris"},
 }
 

@@ -63,7 +63,7 @@ def main() -> None:
         "single, no estimator": (single(12_000, **BARE), 1),
         "single, all defaults": (single(2400), 0.2),
         "1,024 envs, no estimator": (vector(1024, 20, **BARE), 15),
-        "1,024 envs, posterior": (vector(1024, 2), 0.6),
+        "1,024 envs, posterior": (vector(1024, 2), 1.2),
         "the limit: random words": (random_words("siso"), ""),
         "miso-2ris, 1,024 envs, no estimator": (vector(1024, 3, **miso, **BARE), 1.5),
         "miso-2ris, 1,024 envs, posterior": (vector(1024, 1, **miso), 0.15),

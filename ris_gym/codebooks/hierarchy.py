@@ -15,6 +15,8 @@ from ris_gym.physics.scenario import Scenario
 
 _SHAPED_NODES = 62
 """At a known height, nodes past the first five levels are narrow, and get a plain beam."""
+_MOST_DOUBLE_ELEMENTS = 1024
+"""A larger surface's beams take seconds to shape, and half as long in single precision."""
 
 
 def tree_regions(area: Area, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +61,9 @@ def _widened(
     phases = np.angle(beams) + 2 * (row**2 + column**2)
     share_in = inside / np.maximum(inside.sum(1, keepdims=True), 1)
     share_out = ~inside / np.maximum((~inside).sum(1, keepdims=True), 1)
+    if focus.shape[1] > _MOST_DOUBLE_ELEMENTS:
+        phases, share_in, share_out = (x.astype(np.float32) for x in (phases, share_in, share_out))
+        focus = focus.astype(np.complex64)
     floor, response = focus.shape[1], focus.conj().T
     for step in np.linspace(0.3, 0.01, 60):
         beams = phasor(phases)
@@ -69,4 +74,4 @@ def _widened(
         )
         slope = (((pull * field) @ focus) * beams.conj()).imag
         phases += step * slope / (np.abs(slope).max(1, keepdims=True) + 1e-30)
-    return phasor(phases)
+    return phasor(phases.astype(float))

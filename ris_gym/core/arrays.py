@@ -133,9 +133,11 @@ def joined(parts: list[Array]) -> Array:
     """The arrays side by side along their last axis, with the other axes broadcast."""
     if len(parts) == 1:
         return parts[0]
-    if isinstance(parts[0], np.ndarray) and len({part.shape[:-1] for part in parts}) == 1:
+    is_numpy = isinstance(parts[0], np.ndarray)
+    if is_numpy and len({part.shape[:-1] for part in parts}) == 1:
         return np.concatenate(parts, axis=-1)
-    xp, leading = array_namespace(*parts), np.broadcast_shapes(*(p.shape[:-1] for p in parts))
+    xp = np if is_numpy else array_namespace(*parts)  # whose wrapper of NumPy is slow to import
+    leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     return xp.concat([xp.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
 
 

@@ -1,6 +1,8 @@
 """The built-in scenarios."""
 
 import math
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from ris_gym.families.antenna_arrays import BaseStation, Surface
@@ -80,39 +82,59 @@ def _site(
 
 _FACADE = ((0, 0, 6), 180, 16)
 
-SCENARIOS: dict[str, Scenario] = {
-    scenario.name: scenario
-    for scenario in (
-        _site("street", (-15, 12, 8), [_FACADE]),
-        _site("street-multipath", (-15, 12, 8), [_FACADE], scatterers=4),
-        _site("street-walk", (-15, 12, 8), [_FACADE], pilots=2, frames=32),
-        _site(
-            "street-link", (-15, 12, 8), [_FACADE], direct_link=False, pilots=6, objective="rate"
-        ),
-        _site(
-            "canyon", (-20, 9, 8), [_FACADE, ((4, 18, 6), 0, 16)], direct_link=False, power_dbm=26
-        ),
-        _site(
-            "desk",
-            (-3, 4, 2.5),
-            [((0, 0, 1.5), 180, 32)],
-            area=Area(x=(-1, 1), y=(0.5, 2), z=(1, 2)),
-            direct_link=False,
-            subcarriers=1,
-            pilots=16,
-            power_dbm=-10,
-            error_scale_m=0.02,
-        ),
-        _far_field("siso", (40,)),
-        _far_field("siso-halfwave", (40,), columns=16, spacing=0.5, power_dbm=15),
-        _far_field("miso-1ris", (40,), antennas=8),
-        _far_field("miso-2ris", (20, 60), antennas=8),
-        _far_field("miso-3ris", (20, 40, 60), antennas=8),
-        _room("room", math.inf),
-        _room("room-multipath", 10),
-        _room("room-tight", math.inf, pilots=12, power_dbm=-60, default_estimator="posterior"),
-    )
-}
+
+class _Catalog(Mapping[str, Scenario]):
+    """Builds each scenario when it is first asked for, since checking them all slows a start."""
+
+    def __init__(self, *recipes: partial[Scenario]) -> None:
+        self._recipes = {recipe.args[0]: cache(recipe) for recipe in recipes}
+
+    def __getitem__(self, name: str) -> Scenario:
+        return self._recipes[name]()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._recipes)
+
+    def __len__(self) -> int:
+        return len(self._recipes)
+
+
+SCENARIOS = _Catalog(
+    partial(_site, "street", (-15, 12, 8), [_FACADE]),
+    partial(_site, "street-multipath", (-15, 12, 8), [_FACADE], scatterers=4),
+    partial(_site, "street-walk", (-15, 12, 8), [_FACADE], pilots=2, frames=32),
+    partial(
+        _site, "street-link", (-15, 12, 8), [_FACADE], direct_link=False, pilots=6, objective="rate"
+    ),
+    partial(
+        _site,
+        "canyon",
+        (-20, 9, 8),
+        [_FACADE, ((4, 18, 6), 0, 16)],
+        direct_link=False,
+        power_dbm=26,
+    ),
+    partial(
+        _site,
+        "desk",
+        (-3, 4, 2.5),
+        [((0, 0, 1.5), 180, 32)],
+        area=Area(x=(-1, 1), y=(0.5, 2), z=(1, 2)),
+        direct_link=False,
+        subcarriers=1,
+        pilots=16,
+        power_dbm=-10,
+        error_scale_m=0.02,
+    ),
+    partial(_far_field, "siso", (40,)),
+    partial(_far_field, "siso-halfwave", (40,), columns=16, spacing=0.5, power_dbm=15),
+    partial(_far_field, "miso-1ris", (40,), antennas=8),
+    partial(_far_field, "miso-2ris", (20, 60), antennas=8),
+    partial(_far_field, "miso-3ris", (20, 40, 60), antennas=8),
+    partial(_room, "room", math.inf),
+    partial(_room, "room-multipath", 10),
+    partial(_room, "room-tight", math.inf, pilots=12, power_dbm=-60, default_estimator="posterior"),
+)
 
 CODEWORD_LIMITS: dict[str, tuple[int | None, int | None]] = {
     **dict.fromkeys(("siso", "siso-halfwave", "siso-power", "siso-incoherent"), (10_000, None)),
