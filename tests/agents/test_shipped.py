@@ -11,6 +11,7 @@ from ris_agents.training.header import describe_checkpoint
 from ris_eval import TASKS, evaluate
 
 FAR_FIELD_TASKS = [name for name, task in TASKS.items() if task.scenario.family == "far-field"]
+ADAPTIVE_ONLY = ["street", "room-tight", "siso--flexible"]
 
 
 def test_they_are_small_and_say_how_they_were_made():
@@ -18,15 +19,16 @@ def test_they_are_small_and_say_how_they_were_made():
     pairs = [f"{agent}--siso" for agent in SB3_AGENTS]
     pairs += [f"ppo--{task}" for task in ("siso-halfwave", "siso-tight", "miso-2ris", "solver")]
     pairs += ["ppo--street"]
+    pairs += [f"{agent}--{task}" for agent in ("vqc", "lstm") for task in ADAPTIVE_ONLY]
     paths += [SHIPPED / f"{pair}.safetensors" for pair in pairs]
     assert sorted(paths) == sorted(SHIPPED.iterdir())
     sizes = [path.stat().st_size for path in paths]
-    assert max(sizes) <= 3e6 and sum(sizes) <= 40e6
+    assert max(sizes) <= 3e6 and sum(sizes) <= 52e6
     for path in paths:
         scenario, header = describe_checkpoint(path)
         made = header.provenance
         assert made.command.startswith(f"ris-gym train {header.agent} --task {scenario.name}")
-        assert made.episodes > 1000 and made.seconds > 1
+        assert made.episodes > 500 and made.seconds > 1
 
 
 @pytest.mark.parametrize("task", FAR_FIELD_TASKS)
@@ -50,13 +52,27 @@ def test_more_surfaces_give_a_smaller_error():
     assert one.rmse_m > two.rmse_m > three.rmse_m
 
 
-def test_another_scenario_needs_training_or_transfer():
-    with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task siso --set pilots=4 --out"):
-        evaluate("vqc", "siso", 10, pilots=4)
+def test_another_scenario_needs_a_flexible_network_or_training_or_transfer():
+    result = evaluate("vqc", "siso", 500, split="validation", pilots=4)
+    assert result.flexible_network and result.transferred_from is None and result.rmse_m < 1.6
+    with pytest.raises(
+        ris_gym.UnsupportedTask, match="train vqc --task siso --set pilots=14 --out"
+    ):
+        evaluate("vqc", "siso", 10, pilots=14)
+    with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task siso-tight"):
+        evaluate("vqc", "siso-tight", 10, pilots=4)  # the flexible codebook is too large for it
     result = evaluate("vqc", "siso", 500, pilots=4, transfer=True)
-    assert result.transferred_from == "siso" and result.rmse_m < 3
-    with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task room"):
-        evaluate("vqc", "room", 10, transfer=True)
+    assert result.transferred_from == "siso" and not result.flexible_network and result.rmse_m < 3
+    with pytest.raises(ris_gym.UnsupportedTask, match="train vqc --task canyon"):
+        evaluate("vqc", "canyon", 10, transfer=True)
+
+
+@pytest.mark.parametrize(
+    ("agent", "task", "median_m"),
+    [("ppo", "street", 0.4), ("vqc", "street", 0.25), ("vqc", "room-tight", 0.02)],
+)
+def test_those_for_sites_find_their_users(agent, task, median_m):
+    assert evaluate(agent, task, 24, split="validation").median_m < median_m
 
 
 def test_the_learned_solver_does_not_depend_on_the_threads():

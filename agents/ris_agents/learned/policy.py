@@ -174,8 +174,8 @@ class Policy(PolicyBase):
             return losses.mean()
         return torch.stack([band.mean() for band in losses.chunk(_POWER_BANDS)]).log().mean()
 
-    def losses(self, rollout: Rollout, batch: Batch) -> dict[str, Tensor]:
-        """The terms of eq. 19, weighted, as means over the batch."""
+    def aims(self, rollout: Rollout, batch: Batch) -> dict[str, Tensor]:
+        """The terms of the loss that say how well the policy played."""
         terms: dict[str, Tensor] = {self.scenario.objective: self.task_loss(rollout, batch)}
         positions, state = batch.positions, rollout.state
         if (spectrum := self.network.spectrum) and (weight := self.recipe.direction_weight):
@@ -188,6 +188,11 @@ class Policy(PolicyBase):
             played = torch.stack(probes[: rollout.state.allowance.pilots], dim=1)
             scale = 1 if self.recipe.flexible or rollout.link is not None else blind
             terms["illumination"] = -weight * scale * illumination(self.scenario, played, positions)
+        return terms
+
+    def losses(self, rollout: Rollout, batch: Batch) -> dict[str, Tensor]:
+        """The terms of eq. 19, weighted, as means over the batch."""
+        terms = self.aims(rollout, batch)
         for name, quantiser in self.quantisers.items() if rollout.choices[0].picks else ():
             for term, value in quantiser.losses(
                 [each.picks[name] for each in rollout.choices]

@@ -133,6 +133,8 @@ class PolicyTrainer(Trainer):
             errors_m = (rollout.estimates - batch.positions).norm(dim=-1)
             outcomes.append(errors_m if rollout.link is None else rollout.link.rate)
             loss += self.policy.task_loss(rollout, batch).item() * share
+            if not self.recipe.through_pilots:  # the probes learn from this alone
+                loss += self.policy.aims(rollout, batch)["illumination"].item() * share
             for choice in rollout.choices:
                 for name, pick in choice.picks.items():
                     used[name].update(pick.indices.flatten().tolist())

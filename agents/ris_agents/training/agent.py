@@ -77,9 +77,9 @@ def find_shipped(name: str, problem: Problem) -> Path:
     """The package's checkpoint of the agent `name` that serves `problem`."""
     paths = sorted(SHIPPED.glob(f"{name}--*.safetensors"))
     shipped = {path: describe_checkpoint(path) for path in paths}
-    for path in paths:  # a task with a small codebook has no use for a flexible network's
+    for path in paths:  # to transfer is to ask for a specialised network
         header = shipped[path][1]
-        if header.flexible and not _keeps_limits(header, problem):
+        if header.flexible and (problem.transfer or not _keeps_limits(header, problem)):
             del shipped[path]
 
     def distance(path: Path) -> tuple[bool, bool, bool, bool, int]:
