@@ -29,9 +29,9 @@ ESTIMATORS = {
         "ris_gym.inference.tracking:prepare_posterior",
         "the mean of the belief",
     ),
-    "posterior-median": Entry(
-        "ris_gym.inference.belief:prepare_median",
-        "the spatial median of one frame's belief, which a weak rival peak does not move",
+    "posterior-peak": Entry(
+        "ris_gym.inference.belief:prepare_peak",
+        "the centre of the heaviest peak of one frame's belief",
     ),
     "frames-alone": Entry(
         "ris_gym.inference.belief:prepare", "the mean, from a moving user's latest frame alone"

@@ -193,15 +193,16 @@ def posterior_mean(measurements: Measurements, rng: EpisodeRandom | None = None)
     return np.concatenate([part.mean for part in belief.posteriors(fine=False)])
 
 
-def posterior_median(measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
-    """The `"posterior-median"` estimator."""
+def posterior_peak(measurements: Measurements, rng: EpisodeRandom | None = None) -> np.ndarray:
+    """The `"posterior-peak"` estimator."""
     belief = belief_of(measurements.scenario).update(measurements)
-    return np.concatenate([part.median for part in belief.posteriors(fine=False)])
+    scale_m = measurements.scenario.error_scale_m
+    return np.concatenate([part.peak(scale_m) for part in belief.posteriors(fine=False)])
 
 
-def prepare_median(scenario: Scenario) -> Estimator:
+def prepare_peak(scenario: Scenario) -> Estimator:
     prepare(scenario)
-    return posterior_median
+    return posterior_peak
 
 
 def prepare(scenario: Scenario) -> Estimator:

@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ris_gym.core.arrays import even_steps
+from ris_gym.core.arrays import distance, even_steps
 from ris_gym.core.errors import InputError
 
-_MEDIAN_STEPS = 16
-_RIVAL_SAMPLES = 128
+_RIVAL_SAMPLES, _PEAK_SAMPLES, _PEAK_STEPS = 128, 64, 4
 _VALLEY_DEPTH = 3.0
 """Two points are on different peaks if the log density between them dips this far below both."""
 
@@ -54,20 +53,6 @@ class Posterior:
         return self.expectation(self.points)
 
     @cached_property
-    def median(self) -> np.ndarray:
-        """The point (batch, D) with the least expected distance. A weak rival peak cannot move it.
-
-        Weiszfeld's iteration finds it: a mean in which each point counts by its nearness.
-        """
-        median, blur = self.mean, np.vecdot(self.sizes, self.sizes) / 12 + 1e-24
-        for _ in range(_MEDIAN_STEPS):
-            offsets = self.points - np.repeat(median, self.counts, axis=0)
-            nearness = (np.einsum("nd,nd->n", offsets, offsets) + blur) ** -0.5
-            pull = self.expectation(offsets * nearness[:, None])
-            median = median + pull / self.expectation(nearness)[:, None]
-        return median
-
-    @cached_property
     def covariance(self) -> np.ndarray:
         """(batch, D, D), in square metres."""
         dimensions = self.points.shape[1]
@@ -109,6 +94,24 @@ class Posterior:
         else:
             others = self.log_density(self.points.reshape(len(self.counts), self.counts[0], -1))
         return self.expectation((others.ravel() > own) + (others.ravel() == own) / 2)
+
+    def peak(self, scale_m: float) -> np.ndarray:
+        """The centre (batch, D) of the heaviest peak. Unlike the mean, rival peaks do not move it.
+
+        It starts at the sample with the best expected reward for the error scale `scale_m`, and
+        moves a few times to the mean of the points nearby.
+        """
+        count, dimensions = self.mean.shape
+        samples = self.sample(_PEAK_SAMPLES, np.full((count, 1 + dimensions), 0.5))
+        apart_m = distance(samples[:, :, None], samples[:, None])
+        best = np.arange(count), np.log1p(apart_m / scale_m).sum(axis=-1).argmin(axis=1)
+        centre, width_m = samples[best], scale_m + 2 * np.quantile(apart_m[best], 0.1, axis=1)
+        for _ in range(_PEAK_STEPS):
+            offsets = self.points - np.repeat(centre, self.counts, axis=0)
+            nearness = (1 + np.vecdot(offsets, offsets) / np.repeat(width_m**2, self.counts)) ** -2
+            pull = self.expectation(offsets * nearness[:, None])
+            centre = centre + pull / self.expectation(nearness)[:, None]
+        return centre
 
     def rival_share(self, beyond_m: float = 0) -> np.ndarray:
         """The probability (batch,) that lies on other peaks, over `beyond_m` from the highest."""

@@ -127,6 +127,10 @@ class ChannelModel(ABC):
         """
         return channel.direct, channel.cascade
 
+    def matched(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Like `aim`, but an element's modulus may say how well it reaches its target."""
+        return self.aim(targets)
+
     @cached_property
     def pilot_scale(self) -> float:
         """The RMS size of a pilot under random phases, noise included, for a typical user."""

@@ -79,6 +79,8 @@ class PilotLaw(ABC):
     """False if the channel is known only at some positions, so that it has no true slope."""
     has_trend: ClassVar[bool] = True
     """False if a forecast is one real level, which a linear function of the position misses."""
+    has_many_peaks: ClassVar[bool] = False
+    """True if distant places often fit nearly alike, as they do with widely spaced elements."""
     misfit_slack: float = 1.25
     """How much heavier than a Gaussian's the tails of the residual may be when all is well."""
 

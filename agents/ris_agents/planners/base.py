@@ -101,12 +101,13 @@ class Planner(BeliefAgent):
         return scenario.surface_count * scenario.elements * min(4, scenario.tones)
 
 
-def focusing(agent: BeliefAgent, positions: np.ndarray) -> list[np.ndarray]:
+def focusing(agent: BeliefAgent, positions: np.ndarray, sized: bool = False) -> list[np.ndarray]:
     """For each slot, the coefficients (..., size) that focus on each of `positions` (..., D).
 
-    Entries that a smaller surface does not have are 0.
+    Entries that a smaller surface does not have are 0. If `sized`, the others may be smaller for
+    elements that hardly reach the position.
     """
-    ris, bs = agent.model.aim(positions)
+    ris, bs = (agent.model.matched if sized else agent.model.aim)(positions)
     surfaces = list(np.moveaxis(ris, -2, 0))
     for own, shape in zip(surfaces, agent.scenario.surface_shapes, strict=True):
         own[..., math.prod(shape) :] = 0

@@ -13,7 +13,8 @@ class Spotlight(BeliefAgent):
     The rows of H are an array's responses towards samples of the belief. From random phases θ, it
     plays the phases of Hᴴ H θ. One such round is best: more would narrow the beam, and lose users.
 
-    Such a beam is slow to rule a rival peak out, so it answers with the belief's median.
+    Such a beam is slow to rule a rival peak out, so where those abound it answers with the
+    belief's heaviest peak, in place of its mean.
     """
 
     continuous = True
@@ -23,8 +24,9 @@ class Spotlight(BeliefAgent):
 
     def setup(self, problem: Problem) -> None:
         super().setup(problem)
-        if type(self).estimator is None and problem.scenario.frames == 1:
-            self.estimator = None if problem.scenario.has_data_step else "posterior-median"
+        is_one_fix = problem.scenario.frames == 1 and not problem.scenario.has_data_step
+        if type(self).estimator is None and self.law.has_many_peaks and is_one_fix:
+            self.estimator = "posterior-peak"
 
     def act(self, step: Step) -> np.ndarray:
         return spotlight_phases(self, step, self.draw(step)) / np.pi
@@ -36,7 +38,7 @@ def spotlight_phases(agent: BeliefAgent, step: Step, positions: np.ndarray) -> n
     phases = (2 * np.pi * step.rng.random(sum(sizes))).astype(np.float32)
     for rows in chunks(len(positions), positions.shape[1] * sum(sizes), 2**17):
         slots = np.split(phases[rows], np.cumsum(sizes)[:-1], axis=1)
-        for own, focus in zip(slots, focusing(agent, positions[rows]), strict=True):
+        for own, focus in zip(slots, focusing(agent, positions[rows], sized=True), strict=True):
             lit = (focus @ phasor(-own)[..., None]).conj()  # H θ, as `focus` is the conjugate of H
             own[:] = np.angle((lit.mT @ focus)[:, 0])
     return phases

@@ -22,6 +22,8 @@ class RoomBelief(Belief):
 class RoomLaw(RicianLaw):
     """The plain law, with the tiles' channels from the compiled kernel."""
 
+    has_many_peaks = True
+
     def line_of_sight(self, positions: np.ndarray) -> np.ndarray:
         parts = tile_channels(self.model, positions.reshape(-1, 2).astype(float, copy=False))
         sight = np.zeros((len(parts), 1 + parts.shape[-1]), complex)

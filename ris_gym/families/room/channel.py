@@ -28,14 +28,20 @@ class RoomModel(RicianModel):
         amplitude = amplitude * array_factor(np.cos(2 * math.pi * tilt), self.columns)
         return amplitude * phasor(2 * math.pi * turns)
 
-    def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def matched(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Tiles differ much in how well they reach a user. Each target's have a norm of 1."""
         from ris_gym.families.room.kernel import fill_tile_channels
 
         places, leading = np.array(targets, float).reshape(-1, 2), targets.shape[:-1]
         parts = np.empty((len(places), 2, self.scenario.elements))
         fill_tile_channels(places, self.terms, self.columns, parts)
-        ris = unit_modulus(parts[:, 0] - 1j * parts[:, 1])
-        return ris.reshape(*leading, 1, -1), np.ones((*leading, 1), complex)
+        tiles = parts[:, 0] - 1j * parts[:, 1]
+        tiles *= (np.vecdot(tiles, tiles).real[:, None] + 1e-300) ** -0.5
+        return tiles.reshape(*leading, 1, -1), np.ones((*leading, 1), complex)
+
+    def aim(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ris, bs = self.matched(targets)
+        return unit_modulus(ris), bs
 
     def line_of_sight(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tiles = self.tile_gains(positions)
