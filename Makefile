@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: leaderboard test lint bench wheel setup setup-trace
+.PHONY: leaderboard test lint docs bench wheel setup setup-trace
 
 leaderboard: setup
 	$(BIN)/ris-gym leaderboard $(ARGS)
@@ -14,6 +14,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: setup
+	$(BIN)/mkdocs build --strict
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)

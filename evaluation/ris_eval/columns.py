@@ -22,8 +22,8 @@ LEGEND = (
 
 
 def metres(value: float) -> str:
-    """Millimetres where they say enough, and otherwise two digits."""
-    return f"{value:.3f}" if value >= 0.01 or value == 0 else f"{value:.1e}"
+    """Millimetres where they say enough, and otherwise two digits. 0.00995 rounds to 0.010."""
+    return f"{value:.3f}" if value >= 0.00995 or value == 0 else f"{value:.1e}"
 
 
 class Quantity(NamedTuple):

@@ -7,6 +7,7 @@ import sys
 import pytest
 from conftest import EXAMPLES
 
+from docs.tools.tutorials import TUTORIALS
 from ris_eval import evaluate
 
 ROOT = EXAMPLES.parent
@@ -35,7 +36,7 @@ def test_code_runs_and_prints_what_it_says(name, monkeypatch):
             assert 1 / 1.5 < float(printed[number].split()[0]) / float(claim[1]) < 1.5
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *TUTORIALS.values()], ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
