@@ -1,7 +1,7 @@
 """A MkDocs hook that lists the public names in the reference, so that none can be forgotten.
 
-A line `<!-- public names of MODULE -->` becomes an entry for each class and function in the module's
-`__all__`, which a package takes from its `__init__.pyi`.
+A line `<!-- public names of MODULE -->` becomes an entry for each class and function in the
+module's `__all__`, which a package takes from its `__init__.pyi`.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""The tutorials run, print what they show, draw their pictures, and are right in what they claim."""
+"""The tutorials run, print what they show, draw their pictures, and make true claims."""
 
 import csv
 import re
