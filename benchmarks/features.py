@@ -65,7 +65,7 @@ CASES: dict[str, Callable[[int], Run]] = {
     "street, steps: tones": lambda s: stepped(tones("street", s)),
     "street, steps: elements": lambda s: stepped(elements("street", s)),
     "street, spotlight: tones": lambda s: played("spotlight", 4, tones("street", s)),
-    "street, spotlight: elements": lambda s: played("spotlight", 2, elements("street", s)),
+    "street, spotlight: elements": lambda s: played("spotlight", 8, elements("street", s)),
     "street, bayes: tones": lambda s: played("bayes", 2, tones("street", s)),
     "street-walk, spotlight: frames": lambda s: played("spotlight", 2, frames("street-walk", s)),
     "street-walk, spotlight: tones": lambda s: played("spotlight", 2, tones("street-walk", s)),

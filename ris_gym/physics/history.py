@@ -33,7 +33,12 @@ class History:
             )
         columns = zip(*self.steps[self._copied :], strict=True)
         for array, values in zip(self._arrays, columns, strict=False):
-            if values[0] is not None:
+            if values[0] is None:
+                continue
+            if self._count > len(values):  # stacking the steps first would copy them twice
+                for t, value in enumerate(values, self._copied):
+                    array[:, t] = value.reshape(-1, *array.shape[2:])
+            else:
                 fresh = np.array(values).reshape(len(values), -1, *array.shape[2:])
                 array[:, self._copied : steps] = fresh.swapaxes(0, 1)
         self._copied = steps

@@ -68,7 +68,7 @@ def test_an_interruption_drops_the_pieces_that_have_not_begun(four_cores):
     ("agent", "task", "episodes", "fields"),
     [
         ("bayes", "siso", 110, {"pilots": 3}),
-        ("random", "street", 70, {"pilots": 2, "subcarriers": 4}),
+        ("contrast", "street", 70, {"pilots": 2, "subcarriers": 4}),
         ("random", "siso", 40, {"pilots": 2, "frames": 6}),
     ],
 )

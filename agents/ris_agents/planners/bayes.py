@@ -47,7 +47,7 @@ class Bayes(Planner):
                 mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
             if not self.law.has_trend:
                 return _confusion((mean / noise**0.5)[:, :, 0].real, offsets)
-            linear = -_removed_variance(mean, noise[..., 0], offsets[:, None]).sum(axis=-1)
+            linear = -_removed_variance(mean, noise[..., 0], offsets).sum(axis=-1)
             best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, : self._shortlist]
             costs = np.full(linear.shape, np.inf)
             costs[best] = linear[best] + _variance_left(mean[best] / noise[best] ** 0.5, offsets)
@@ -88,11 +88,12 @@ def best_combination(
 def _removed_variance(mean: np.ndarray, noise: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """tr Cov(p, y) Cov(y)⁻¹ Cov(y, p), (batch, C, R), with each y as a pair of real numbers.
 
-    Over the samples, `mean` is (batch, C, R, S) and the centred positions are (batch, 1, S, D).
+    Over the samples, `mean` is (batch, C, R, S) and the centred positions are (batch, S, D).
     """
     count = mean.shape[-1]
     mean = mean - mean.mean(axis=-1, keepdims=True)
-    cross = (mean @ offsets.astype(mean.dtype)).astype(complex) / count
+    cross = mean.reshape(len(mean), -1, count) @ offsets.astype(mean.dtype)
+    cross = cross.reshape(*mean.shape[:-1], -1).astype(complex) / count
     variance = np.vecdot(mean, mean).real.astype(float) / count * (1 + 1e-5) + noise
     pseudo = np.vecdot(mean.conj(), mean).astype(complex) / count
     size, shape = np.vecdot(cross, cross).real, np.vecdot(cross.conj(), cross)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ris_agents.planners.base import Planner, focusing
-from ris_agents.planners.descent import Cost, descend
+from ris_agents.planners.descent import Cost, descend, one_torch_thread
 from ris_agents.planners.information import Information
 from ris_agents.training.quantiser import Quantiser
 from ris_gym.agent import Problem, Step
@@ -45,13 +45,8 @@ class BCRLB(Planner):
             self.grid = whole_number("grid[0]", grid[0], 2), whole_number("grid[1]", grid[1], 2)
 
     def act(self, step: Step) -> np.ndarray:
-        """The episodes are spread over the cores already, so torch gets no threads of its own."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
+        with one_torch_thread():
             return super().act(step)
-        finally:
-            torch.set_num_threads(threads)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
         information = Information.at(self.law, measurements, positions)

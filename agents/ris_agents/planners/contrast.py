@@ -4,11 +4,12 @@ import numpy as np
 import torch
 
 from ris_agents.planners.base import BeliefAgent, stakes
-from ris_agents.planners.descent import Cost, descend
+from ris_agents.planners.descent import Cost, descend, one_torch_thread
 from ris_agents.planners.spotlight import spotlight_phases
 from ris_gym.agent import Step
 from ris_gym.core.arrays import chunks, map_arrays, power_of
 from ris_gym.core.errors import whole_number
+from ris_gym.core.threads import in_threads
 from ris_gym.physics.measurements import Measurements
 
 
@@ -31,11 +32,15 @@ class Contrast(BeliefAgent):
         positions, sizes = self.draw(step), self.scenario.probe_layout.sizes
         phases = spotlight_phases(self, step, positions)
         real = np.finfo(self.model.precision).dtype
-        for rows in chunks(len(phases), self._samples * (self._samples + sum(sizes)), 2**20):
+
+        def refined(rows: slice) -> np.ndarray:
             start = np.split(phases[rows, None].astype(real), np.cumsum(sizes)[:-1], axis=-1)
             cost = self._confusion(step.measurements[rows], positions[rows])
-            phases[rows] = np.concatenate(descend(cost, start, self._steps), axis=-1)[:, 0]
-        return phases / np.pi
+            return np.concatenate(descend(cost, start, self._steps), axis=-1)[:, 0]
+
+        parts = chunks(len(phases), self._samples * (self._samples + sum(sizes)), 2**20)
+        with one_torch_thread():
+            return np.concatenate(list(in_threads(refined, parts)), dtype=phases.dtype) / np.pi
 
     def _confusion(self, heard: Measurements, positions: np.ndarray) -> Cost:
         forecast = map_arrays(torch.from_numpy, self.law.forecast(heard, positions, slopes=False))

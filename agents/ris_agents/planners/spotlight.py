@@ -5,6 +5,7 @@ import numpy as np
 from ris_agents.planners.base import BeliefAgent, focusing
 from ris_gym.agent import Problem, Step
 from ris_gym.core.arrays import chunks, phasor
+from ris_gym.core.threads import in_threads
 
 
 class Spotlight(BeliefAgent):
@@ -36,9 +37,15 @@ def spotlight_phases(agent: BeliefAgent, step: Step, positions: np.ndarray) -> n
     """The probes (batch, action size), in radians, that light `positions` (batch, S, D)."""
     sizes = agent.scenario.probe_layout.sizes
     phases = (2 * np.pi * step.rng.random(sum(sizes))).astype(np.float32)
-    for rows in chunks(len(positions), positions.shape[1] * sum(sizes), 2**17):
-        slots = np.split(phases[rows], np.cumsum(sizes)[:-1], axis=1)
-        for own, focus in zip(slots, focusing(agent, positions[rows], sized=True), strict=True):
-            lit = (focus @ phasor(-own)[..., None]).conj()  # H θ, as `focus` is the conjugate of H
-            own[:] = np.angle((lit.mT @ focus)[:, 0])
-    return phases
+    each = positions.shape[1] * sum(sizes)
+
+    def light(piece: slice) -> np.ndarray:
+        start, places = phases[piece], positions[piece]
+        for rows in chunks(len(places), each, 2**17):  # so few that they stay in the cache
+            slots = np.split(start[rows], np.cumsum(sizes)[:-1], axis=1)
+            for own, focus in zip(slots, focusing(agent, places[rows], sized=True), strict=True):
+                lit = (focus @ phasor(-own)[..., None]).conj()  # H θ: `focus` is the conjugate of H
+                own[:] = np.angle((lit.mT @ focus)[:, 0])
+        return start
+
+    return np.concatenate(list(in_threads(light, chunks(len(positions), each, 2**20))))
