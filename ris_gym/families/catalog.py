@@ -86,7 +86,7 @@ _FACADE = ((0, 0, 6), 180, 16)
 class _Catalog(Mapping[str, Scenario]):
     """Builds each scenario when it is first asked for, since checking them all slows a start."""
 
-    def __init__(self, *recipes: partial[Scenario]) -> None:
+    def __init__(self, *recipes: partial[Any]) -> None:
         self._recipes = {recipe.args[0]: cache(recipe) for recipe in recipes}
 
     def __getitem__(self, name: str) -> Scenario:

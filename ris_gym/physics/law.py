@@ -298,10 +298,10 @@ def take_slopes(values: np.ndarray, dimensions: int, axis: int) -> None:
         ahead /= STEP_M
 
 
-def narrowed(forecast: Any, model: ChannelModel) -> Any:
-    """A forecast with contiguous arrays in the model's precision."""
+def narrowed(forecast: Any, model: ChannelModel, order: Any = "C") -> Any:
+    """A forecast with its arrays in the model's precision, and in NumPy's memory `order`."""
     kinds: dict[str, Any] = {"c": model.precision, "f": np.finfo(model.precision).dtype}
-    return map_arrays(lambda part: np.ascontiguousarray(part, kinds[part.dtype.kind]), forecast)
+    return map_arrays(lambda part: np.asarray(part, kinds[part.dtype.kind], order), forecast)
 
 
 class _GaussianLikelihood(Likelihood):

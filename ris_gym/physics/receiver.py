@@ -339,8 +339,10 @@ def receiver_for(measurement: str, random_phase: bool) -> Receiver:
 
 def with_noise(scatter: np.ndarray) -> np.ndarray:
     """The covariance I + `scatter`."""
-    identity = np.eye(scatter.shape[-1])
-    return (scatter + identity) * (1 + RELATIVE_FLOOR * identity)
+    covariance = scatter.astype(np.result_type(scatter, float), order="C")
+    diagonal = np.einsum("...tt->...t", covariance)  # a view that can be written to
+    diagonal[...] = (diagonal + 1) * (1 + RELATIVE_FLOOR)
+    return covariance
 
 
 def central_stencil(positions: np.ndarray, step_m: float) -> np.ndarray:

@@ -57,11 +57,16 @@ class PlanarArray:
             phase = phase + row_step * constant(row, row_step)
         return phasor(phase)
 
-    def towards(self, positions: np.ndarray, height: float) -> tuple[np.ndarray, np.ndarray]:
-        """The amplitude (..., 1) and steering vector (..., size) towards `positions` (..., 2)."""
+    def towards(
+        self, positions: np.ndarray, height: float, scaled: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The amplitude (..., 1) and steering vector (..., size) towards `positions` (..., 2).
+
+        If `scaled`, the vector is multiplied by the amplitude.
+        """
         amplitude, column_step, row_step = self.rays(positions, height)
         # Float64 sines are slow, and the vector is the product of a row's and a column's.
         across = replace(self, rows=1).steering(column_step, row_step)
         up = replace(self, rows=1, columns=self.rows).steering(row_step, column_step)
-        product = up[..., :, None] * across[..., None, :]
+        product = (up * amplitude if scaled else up)[..., :, None] * across[..., None, :]
         return amplitude, product.reshape(*across.shape[:-1], self.rows * self.columns)

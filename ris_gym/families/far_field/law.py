@@ -89,7 +89,7 @@ class FarFieldLaw(GaussianLaw):
         count, samples, size = *power.shape[:2], gain[0, 0].size
         pairs = power[..., :, None, None, None] * power[..., None, None, :, None]
         explained = (pairs * inverse[..., None, :, None, :]).reshape(count, samples, size * size)
-        parts = [*((each * turn).mT for each in steering), gain.reshape(count, samples, size).mT]
+        parts = [*_turned(steering, turn), gain.reshape(count, samples, size).mT]
         parts += [power.mT, explained.mT]
         if slopes:
             for part in parts:
@@ -97,7 +97,7 @@ class FarFieldLaw(GaussianLaw):
         else:
             parts[-2:] = [part.mean(axis=-1, keepdims=True) for part in parts[-2:]]
         forecast = _LinkForecast(self, *self._past(heard), parts[:-3], *parts[-3:])
-        return narrowed(forecast, self.model)
+        return narrowed(forecast, self.model, "K")
 
     def _shared_forecast(
         self, heard: Measurements, steering: list[np.ndarray], power: np.ndarray, slopes: bool
@@ -107,14 +107,14 @@ class FarFieldLaw(GaussianLaw):
         whiten = inverse_root(with_noise(scatter[:, 0]))
         inverse = whiten.conj().mT @ whiten
         surprise, turn = self.receiver.surprise(heard.pilots, mean, inverse[:, None])
-        parts = [*((each * turn).mT for each in steering), whiten @ surprise.mT]
+        parts = [*_turned(steering, turn), whiten @ surprise.mT]
         for part in parts if slopes else ():
             take_slopes(part, 2, axis=-1)
         links = list(np.moveaxis(power[..., None], -2, 0))
         shared = _SharedForecast(
             self, *self._past(heard), parts[:-1], parts[-1], links, whiten.conj().mT
         )
-        return narrowed(shared, self.model)
+        return narrowed(shared, self.model, "K")
 
     def _past(self, heard: Measurements) -> tuple[np.ndarray, np.ndarray]:
         """What the surfaces reflected so far, (K, batch, t, N), and the BS weights."""
@@ -163,11 +163,10 @@ class FarFieldLaw(GaussianLaw):
 
     def _links(self, positions: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """Each link's ρ_l a_l (..., size of its array), and ρ_l² (..., links)."""
-        rays = [
-            array.towards(positions, self.scenario.area.height_m) for array in self.model.arrays
-        ]
+        height = self.scenario.area.height_m
+        rays = [array.towards(positions, height, scaled=True) for array in self.model.arrays]
         power = np.concatenate([amplitude for amplitude, _ in rays], axis=-1) ** 2
-        return [amplitude * steering for amplitude, steering in rays], power
+        return [steering for _, steering in rays], power
 
 
 class _LinkForecast(NamedTuple):
@@ -229,6 +228,11 @@ def _next_pilot(
     return shared, [part.real for part in law.link_scatter(probes)], mean
 
 
+def _turned(steering: list[np.ndarray], turn: np.ndarray) -> list[np.ndarray]:
+    """Each link's part (batch, size, S) of a forecast. A real `turn` is 1."""
+    return [(each * turn if np.iscomplexobj(turn) else each).mT for each in steering]
+
+
 def _plus(fresh: Array, other: Array) -> Array:
     """The sum, in the memory of `fresh` where that fits. Large new arrays are slow to get."""
     if isinstance(fresh, np.ndarray) and (fresh.shape, fresh.dtype) == (other.shape, other.dtype):
@@ -240,9 +244,11 @@ def _moments(
     probes: Sequence[np.ndarray], steering: list[np.ndarray], power: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     (weights, scatter), pilots = probes, probes[0].shape[-2]
-    flat = power @ scatter.reshape(*scatter.shape[:-2], pilots**2)
-    mean = np.concatenate(steering, axis=-1) @ weights.mT
-    return mean, flat.reshape(*flat.shape[:-1], pilots, pilots)
+    flat = np.ascontiguousarray(scatter).reshape(*scatter.shape[:-2], pilots**2)
+    flat = (power @ flat.view(float)).view(complex)  # a real product is half the work
+    ends = np.cumsum([each.shape[-1] for each in steering])
+    mean = sum(map(np.matmul, steering, np.split(weights.mT, ends[:-1], axis=-2)))
+    return np.asarray(mean), flat.reshape(*flat.shape[:-1], pilots, pilots)
 
 
 def _gram(first: Array, second: Array) -> Array:
