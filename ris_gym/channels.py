@@ -2,10 +2,17 @@
 
 from ris_gym.families.own.scenario import OwnScenario
 from ris_gym.inference.belief import Belief, belief_of
-from ris_gym.physics.channel import Channel, ChannelModel, Episodes, FadingModel, RicianModel
+from ris_gym.physics.channel import (
+    Channel,
+    ChannelModel,
+    Episodes,
+    FadingModel,
+    RicianModel,
+    focused,
+)
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.family import Family, channel_model, pilot_law, register_family
-from ris_gym.physics.law import GaussianLaw, PilotLaw
+from ris_gym.physics.law import GaussianLaw, PilotLaw, coefficients
 from ris_gym.physics.stream import EpisodeStream
 
 __all__ = [
@@ -23,6 +30,8 @@ __all__ = [
     "RicianModel",
     "belief_of",
     "channel_model",
+    "coefficients",
+    "focused",
     "pilot_law",
     "register_family",
 ]

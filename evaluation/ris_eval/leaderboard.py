@@ -45,12 +45,12 @@ class Contest:
     def __post_init__(self) -> None:
         """A mistake in an option is found here, and is not blamed on each agent."""
         whole_number("episodes", self.episodes or self.task.episodes, 1, MAX_EPISODES)
-        scenario = self.told.scenario
+        scenario = self.assumed_task.scenario
         if self.codebook is not None or self.codebook_size is not None:
             load_codebook(self.codebook, scenario, self.codebook_size)
 
     @cached_property
-    def told(self) -> Task:
+    def assumed_task(self) -> Task:
         """The task as the agents are told it."""
         assumed = self.assumed_scenario
         return self.task if assumed is None else assuming(self.task, assumed)
@@ -58,7 +58,7 @@ class Contest:
     @property
     def name(self) -> str:
         """The `task` of its results."""
-        assumed = None if self.assumed_scenario is None else self.told.name
+        assumed = None if self.assumed_scenario is None else self.assumed_task.name
         return marked_name(self.task, self.codebook, self.codebook_size, assumed)
 
     def play(self, agent: str, report: Callable[[int], None]) -> Result:
@@ -82,7 +82,7 @@ class Contest:
             changed = [files[field] for field in fields if field in files]
             return changed[0] if changed else f"the scenario's {', '.join(fields)}"
         assumed = result.request.assumed_scenario
-        if assumed and self.told.scenario.differences(load_scenario(assumed)):
+        if assumed and self.assumed_task.scenario.differences(load_scenario(assumed)):
             return "the assumed scenario"
         if codebook_file(self.codebook) != (result.fingerprint and result.fingerprint.codebook):
             return "the codebook file"

@@ -85,7 +85,7 @@ class Result:
     rescored_rmse_m: float | None
     """With `references=True`: the task's own estimator on the agent's pilots."""
     bound_rmse_m: float | None
-    """With `references=True`: the genie's RMSE, or in a room the RMS position error bound."""
+    """With `references=True`: the genie's RMSE, or else the RMS position error bound."""
     errors_m: np.ndarray
     """(episodes,), or (episodes, scored frames) for a user who moves.
 
@@ -103,6 +103,7 @@ class Result:
 
     @property
     def episodes(self) -> int:
+        """How many episodes were played."""
         return len(self.errors_m)
 
     @property
@@ -173,22 +174,27 @@ class Result:
 
     @property
     def rmse_m(self) -> float:
+        """The root mean square of `errors_m`."""
         return math.sqrt(np.mean(self.errors_m**2)) if self.errors_m.size else math.nan
 
     @property
     def mean_m(self) -> float:
+        """The mean of `errors_m`."""
         return float(np.mean(self.errors_m)) if self.errors_m.size else math.nan
 
     @property
     def median_m(self) -> float:
+        """The median of `errors_m`."""
         return float(np.median(self.errors_m)) if self.errors_m.size else math.nan
 
     @property
     def p90_m(self) -> float:
+        """The 90th percentile of `errors_m`."""
         return self._figure("p90_m")
 
     @property
     def p99_m(self) -> float:
+        """The 99th percentile of `errors_m`."""
         return self._figure("p99_m")
 
     @property

@@ -56,13 +56,16 @@ def evaluate(
 ) -> Result:
     """Run an agent on the first `episodes` of the stream `split`, `seed`.
 
-    The default is the task's number of episodes: 10,000 in the far field and 1,000 in the room.
+    The default is the task's number of episodes, `Task.episodes`.
+
     `scenario` and scenario `fields` stand in place of, or on top of, the task (default `siso`).
     `assumed_scenario` is what the agent and the estimator are given in place of the true one.
     `positions` pins n users: episode i takes row i mod n, and `episodes` defaults to n. Users who
     move start there.
+
     `codebook` and `codebook_size` replace the shared codebook, and `estimator` the agent's.
     `transfer` admits a checkpoint from another scenario. `batch_size` never changes the episodes.
+
     `references` adds the result's `rescored_rmse_m` and `bound_rmse_m`, outside its timings.
     A progress bar goes to standard error if that is a terminal, unless `progress` says otherwise.
     """
@@ -125,7 +128,7 @@ class Evaluation:
         started = time.perf_counter()
         self._agent, self._task = agent, task
         self._seed, self._split = whole_number("the seed", seed, 0), one_of("split", split, SPLITS)
-        told = task if assumed_scenario is None else assuming(task, assumed_scenario)
+        assumed = task if assumed_scenario is None else assuming(task, assumed_scenario)
         self._codebook_digest = codebook_file(codebook)
         self.player: Genie | Player
         if agent == "genie" and task.evaluations is None:
@@ -135,11 +138,11 @@ class Evaluation:
         else:
             self.player = make_player(
                 agent,
-                told,
+                assumed,
                 self._split,
                 self._seed,
                 truth=task.scenario,
-                shared=load_codebook(codebook, told.scenario, codebook_size),
+                shared=load_codebook(codebook, assumed.scenario, codebook_size),
                 estimator=estimator,
                 transfer=transfer,
             )
@@ -157,7 +160,7 @@ class Evaluation:
             max_codewords=task.max_codewords,
             max_bs_codewords=task.max_bs_codewords,
             evaluations=task.evaluations,
-            assumed_scenario=None if told is task else told.scenario.model_dump(mode="json"),
+            assumed_scenario=None if assumed is task else assumed.scenario.model_dump(mode="json"),
             codebook=os.fspath(codebook) if isinstance(codebook, str | os.PathLike) else None,
             codebook_size=codebook_size,
             estimator=estimator if isinstance(estimator, str) else None,
@@ -166,8 +169,8 @@ class Evaluation:
                 k for k, x in named.items() if not isinstance(x, str | os.PathLike | None)
             ),
         )
-        assumed = None if told is task else told.name
-        self._title = partial(marked_name, task, codebook, codebook_size, assumed)
+        assumed_name = None if assumed is task else assumed.name
+        self._title = partial(marked_name, task, codebook, codebook_size, assumed_name)
         self._setup_seconds = time.perf_counter() - started
 
     def player_of(self, episode: int) -> tuple[Genie | Player, int]:

@@ -223,8 +223,8 @@ def _codebook_explains(
     if saved.track != "own codebook" or len(set(signs)) < 2:
         return False
     usual = evaluation.player.agent.problem  # type: ignore[union-attr]
-    told = usual.scenario.model_copy(update={"power_dbm": usual.scenario.power_dbm + _NUDGE_DB})
-    player = _set_up(saved, agent, assumed_scenario=told, transfer=True).player
+    assumed = usual.scenario.model_copy(update={"power_dbm": usual.scenario.power_dbm + _NUDGE_DB})
+    player = _set_up(saved, agent, assumed_scenario=assumed, transfer=True).player
     first, second = usual.codebook.ris, player.agent.problem.codebook.ris  # type: ignore[union-attr]
     return first.shape != second.shape or np.abs(first - second).max() > _OTHER_CODEWORD
 

@@ -53,10 +53,8 @@ class CodewordActions:
             if not lone or indices.dtype.kind not in "iu":
                 raise self._refusal(f"{indices.dtype} of shape {indices.shape}")
             indices = indices[..., None]
-        if (
-            self._shape == (1,) and self._is_prepared
-        ):  # plain indexing is several times faster than `take`
-            index = indices.item()
+        if self._shape == (1,) and self._is_prepared:
+            index = indices.item()  # plain indexing is several times faster than `take`
             if 0 <= index < self._sizes[0]:
                 return self._ris[index], None, self._digits[index]
         outside = (indices < 0) | (indices >= self.space.nvec)

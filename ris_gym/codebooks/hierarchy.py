@@ -69,9 +69,8 @@ def _widened(
         beams = phasor(phases)
         field = beams @ response
         power = field.real**2 + field.imag**2 + floor
-        pull = share_in / power - 0.5 * share_out / (share_out * power).sum(1, keepdims=True).clip(
-            1e-30
-        )
+        power_outside = (share_out * power).sum(1, keepdims=True).clip(1e-30)
+        pull = share_in / power - 0.5 * share_out / power_outside
         slope = (((pull * field) @ focus) * beams.conj()).imag
         phases += step * slope / (np.abs(slope).max(1, keepdims=True) + 1e-30)
     return phasor(phases.astype(float))

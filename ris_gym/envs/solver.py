@@ -13,7 +13,7 @@ class NLoSSolverEnv(SingleEnv):
 
     ## Action
     A flat `Box(-1, 1)`: x₀, y₀, x₁, y₁, … of `candidates` positions, scaled to the area and
-    clipped to it.
+    clipped to it. If the height is unknown, each also has a z.
 
     ## Observation
     A flat `Box(-1, 1)`: the candidates' log-costs, the best x and y so far, the best log-cost,

@@ -1,7 +1,6 @@
 """The BS and the surfaces, as a scenario describes them."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
@@ -39,7 +38,25 @@ class Surface(Frozen):
     """The front faces axis_deg − 90, and a positive tilt turns it downwards."""
 
 
-def landmarks_of(bs: BaseStation, surfaces: Sequence[Surface]) -> dict[str, np.ndarray]:
-    """`Scenario.landmarks` of these arrays."""
-    places = [each.position[:2] for each in surfaces]
-    return {"BS": np.array([bs.position[:2]]), "RIS": np.array(places)}
+class WithArrays:
+    """The sizes and landmarks of a `Scenario` that has the fields `bs` and `surfaces`."""
+
+    if TYPE_CHECKING:  # each scenario declares these itself, with its own defaults and order
+        bs: BaseStation
+        surfaces: tuple[Surface, ...]
+
+    @property
+    def antennas(self) -> int:
+        return self.bs.antennas
+
+    @property
+    def surface_count(self) -> int:
+        return len(self.surfaces)
+
+    @property
+    def surface_shape(self) -> tuple[int, int]:
+        return self.surfaces[0].rows, self.surfaces[0].columns
+
+    def landmarks(self) -> dict[str, np.ndarray]:
+        places = [each.position[:2] for each in self.surfaces]
+        return {"BS": np.array([self.bs.position[:2]]), "RIS": np.array(places)}

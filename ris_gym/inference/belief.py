@@ -62,6 +62,7 @@ class Belief:
 
     @property
     def cells(self) -> Cells:
+        """The cells that tile the area."""
         return cells_of(self.law)
 
     @property
@@ -97,7 +98,7 @@ class Belief:
         return np.concatenate([sampler(count, shifts[rows]) for rows, sampler in self._samplers])
 
     def with_samplers(self, use: Callable[[slice, Sampler], Value]) -> Iterator[Value]:
-        """`use` of a few episodes at a time, and of the sampler of their rough posterior."""
+        """Yield `use(rows, sampler)` for a few episodes at a time, with their rough sampler."""
 
         def scanned(rows: slice, log_weights: np.ndarray) -> Value:
             mixture = CellMixture(self.cells, log_weights)
@@ -115,7 +116,7 @@ class Belief:
         return Posterior.joined(self.posteriors())
 
     def posteriors(self, fine: bool = True) -> Iterator[Posterior]:
-        """The same, a few episodes at a time, which bounds the memory.
+        """The posteriors of a few episodes at a time, which bounds the memory.
 
         Unless `fine`, an accelerator may resolve them only as well as their means need.
         """
@@ -136,7 +137,7 @@ class Belief:
         return distinct_starts(self.cells, log_weights, THOROUGH_STARTS)
 
     def _with_scans(self, use: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
-        """`use` of a few episodes at a time, and of their rough log posteriors over the cells."""
+        """Yield `use(rows, log_weights)` for a few episodes at a time, with the scan's scores."""
         heard, cells = self.heard, len(self.cells)
         keep = len(heard) * cells <= _KEPT_ENTRIES
 

@@ -59,9 +59,8 @@ class Cells:
         patch = np.ravel_multi_index(tuple(np.moveaxis(scaled.astype(int), -1, 0)), self._patches)
         counts, index = self._counts[patch], np.zeros(patch.shape, int)
         for axis in range(positions.shape[-1]):
-            index = index * counts[..., axis] + (scaled[..., axis] % 1 * counts[..., axis]).astype(
-                int
-            )
+            place = (scaled[..., axis] % 1 * counts[..., axis]).astype(int)
+            index = index * counts[..., axis] + place
         return self._firsts[patch] + index
 
 
@@ -76,7 +75,10 @@ def _indices(counts: np.ndarray) -> np.ndarray:
 
 
 def _sharpness(law: PilotLaw, corners: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """G (patches, D): a move δ along an axis takes G δ² from the signatures' squared match."""
+    """How fast the channel changes in each patch and along each axis: G (patches, D), in 1/m².
+
+    After a small move δ, the squared correlation of the law's signatures falls from 1 to 1 − G δ².
+    """
     dimensions, scenario = len(size), law.scenario
     inner = corners[:, None] + size * (0.25 + 0.5 * _indices(np.full(dimensions, 2)))
     inner = np.concatenate([inner, _beside_surfaces(law, corners, size)[:, None]], axis=1)

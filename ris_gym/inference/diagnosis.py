@@ -149,7 +149,7 @@ def _uncertainty_m(posterior: Posterior, estimates: np.ndarray) -> np.ndarray:
 
 
 def _energy(heard: Measurements) -> np.ndarray:
-    """Of each episode's pilots, (batch,). Noise alone gives about 1 for each sample."""
+    """The energy (batch,) of each episode's pilots. Noise alone gives about 1 for each sample."""
     amplitudes = heard.scenario.receiver.amplitudes(heard.pilots)
     return power_of(amplitudes).reshape(len(heard), -1).sum(axis=1)
 
@@ -164,7 +164,7 @@ def _below_the_noise(fixes: Sequence[Measurements]) -> bool:
 
 
 def _gain(other: Diagnosis, given: Diagnosis) -> np.ndarray:
-    """The log odds of another reading. It cannot gain by being the less bad of two bad fits."""
+    """The log odds of another reading of the file. If both fit badly, it gains nothing."""
     gain = np.nan_to_num(other.evidence - given.evidence).clip(-_MOST_GAIN, _MOST_GAIN)
     return np.where(np.isin(other.flags, (POOR_FIT, NO_SIGNAL)), np.minimum(gain, 0), gain)
 

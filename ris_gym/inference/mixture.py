@@ -49,7 +49,7 @@ class Cloud(NamedTuple):
     def part(self, episodes: np.ndarray) -> "Cloud":
         return Cloud(*(each[episodes] for each in self))
 
-    def beside(self, other: "Cloud", share: float) -> "Cloud":
+    def mixed_with(self, other: "Cloud", share: float) -> "Cloud":
         """The points of both, with `share` of the weight on the other's."""
         states, doubts = (np.hstack(pair) for pair in zip(self[:2], other[:2], strict=True))
         return Cloud(states, doubts, np.hstack([(1 - share) * self.weights, share * other.weights]))

@@ -105,9 +105,8 @@ class _Climb:
         if not len(live[0]):
             return
         area, margin = self._area, self.cell_sizes[live]  # an edge must not trap a climb
-        trials = (self.positions[live] + self.steps[live]).clip(
-            area.low - margin, area.high + margin
-        )
+        trials = self.positions[live] + self.steps[live]
+        trials = trials.clip(area.low - margin, area.high + margin)
         points = trials[:, None] + self._stencil @ self.axes[live].mT
         values, misfits = self._likelihood(points, self._episodes[live[0]])
         gained = values[:, 0] - self.heights[live]

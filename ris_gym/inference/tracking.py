@@ -151,7 +151,7 @@ class Tracker:
         cloud = self._drawn(prior, POINTS)
         broad = prior.spread_m() > BROAD * area.guess_rmse_m
         stages = np.where(broad, 0, _MOST_STAGES)
-        track, least = self._in_stages(cloud.beside(strays, JUMP_CHANCE), likelihood, stages)
+        track, least = self._in_stages(cloud.mixed_with(strays, JUMP_CHANCE), likelihood, stages)
         if len(lost := np.flatnonzero(broad | (least > misfit_limit(self.law, heard)))):
             _replace(track, lost, self._searched(prior.part(lost), cloud.part(lost), heard[lost]))
         return track

@@ -67,18 +67,22 @@ class Area(Frozen):
 
     @property
     def low(self) -> np.ndarray:
+        """The bounding box's lowest corner, (D,)."""
         return self._corner(0)
 
     @property
     def high(self) -> np.ndarray:
+        """The bounding box's highest corner, (D,)."""
         return self._corner(1)
 
     @property
     def size(self) -> np.ndarray:
+        """The bounding box's sides, (D,)."""
         return self.high - self.low
 
     @property
     def centre(self) -> np.ndarray:
+        """The bounding box's centre, (D,)."""
         return (self.low + self.high) / 2
 
     @property

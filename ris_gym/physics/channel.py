@@ -111,8 +111,8 @@ class ChannelModel(ABC):
         direct, cascade = self.over_tones(channel, mix.astype(self.precision))
         bs = unit_modulus(np.matvec(cascade.conj(), cascade[..., 0, :]))  # near the strongest mode
         for turn in range(1 if scenario.antennas == scenario.tones == 1 else ALIGNMENTS):
-            beside = unit_modulus(np.matvec(direct[..., None, :], bs))
-            ris = unit_modulus(np.matvec(cascade.mT, bs).conj()) * beside
+            direct_phase = unit_modulus(np.matvec(direct[..., None, :], bs))
+            ris = unit_modulus(np.matvec(cascade.mT, bs).conj()) * direct_phase
             if scenario.probe_layout.bs_size:
                 bs = unit_modulus((direct + np.matvec(cascade, ris)).conj())
             if scenario.tones > 1 and turn < ALIGNMENTS - 1:
@@ -128,7 +128,7 @@ class ChannelModel(ABC):
         return channel.direct, channel.cascade
 
     def matched(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Like `aim`, but an element's modulus may say how well it reaches its target."""
+        """Like `aim`, but a model may give less modulus to elements that hardly reach a target."""
         return self.aim(targets)
 
     @cached_property
@@ -150,7 +150,7 @@ class ChannelModel(ABC):
 
     @cached_property
     def condensed_scale(self) -> float:
-        """The typical size of that number."""
+        """The typical size of what `condensed` gives."""
         return self.pilot_scale
 
     def survey_positions(self) -> np.ndarray:
@@ -278,7 +278,10 @@ class RicianModel(FadingModel):
 
 
 def focused(cascade: np.ndarray, surfaces: int) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients (..., K, N) and (..., M) that line up the strongest mode of `cascade`."""
+    """The RIS (..., K, N) and BS (..., M) coefficients that pass the most power through `cascade`.
+
+    `cascade` is (..., M, K·N), and `surfaces` is K. The BS takes the phases of its strongest mode.
+    """
     bs = np.ones(cascade.shape[:-1], complex)
     if cascade.shape[-2] > 1:
         strongest = np.linalg.eigh(cascade @ cascade.conj().mT)[1][..., -1]

@@ -33,10 +33,13 @@ class Family:
     cost: type | str | None = None
     """What the optimisers minimise, in place of the negative log-likelihood."""
     genie: Callable[..., Any] | str | None = None
-    """`genie(stream, first, positions)`: estimates from the noiseless channel, if not exact."""
+    """`genie(stream, first, positions)` estimates the positions from the noiseless channel.
+
+    It is None where that channel gives the position away, so that the bound would be 0."""
 
     @property
     def name(self) -> str:
+        """The default of its scenario's field `family`."""
         return self.scenario.model_fields["family"].default
 
     def part(self, name: str) -> Any:

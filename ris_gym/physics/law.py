@@ -38,7 +38,7 @@ class Likelihood(ABC):
     """Whether it is an approximation, which is exact only at the positions given to `near`."""
 
     def near(self, positions: np.ndarray) -> "Likelihood":
-        """The same, at its most accurate around one position (batch, D) of each episode."""
+        """This likelihood, made most accurate around one position (batch, D) of each episode."""
         return self
 
     def __call__(self, positions: np.ndarray, episodes: np.ndarray | None = None) -> Fit:
@@ -54,7 +54,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
-        """The same, for as many positions as fit the processor's cache."""
+        """The fit (m, S) of `positions` (m, S, D), which are few enough for the CPU's cache."""
 
 
 class Forecast(Protocol):
@@ -132,19 +132,21 @@ class PilotLaw(ABC):
 
 
 class GaussianLaw(PilotLaw):
-    """Narrowband pilots that are jointly Gaussian. Write `weights` and `response`.
+    """Narrowband pilots that are jointly Gaussian. Write `response`.
 
     A pilot is the product of X *weights*, which depend on the probe alone, with X *channel
     coefficients*, which depend on the position and the fading. The fading is the same in all of an
     episode's pilots, so they are correlated.
     """
 
-    @abstractmethod
     def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
-        """The weights (..., X), on NumPy or torch, from what each surface reflects and the BS's.
+        """The weights (..., X), from each surface's coefficients (..., N) and the BS's (..., M).
 
-        The first M weights belong to the direct path.
+        By default they go with a `response` that is laid out by `coefficients`. A law with fewer
+        coefficients may write its own. That must run on NumPy and torch, broadcast the leading
+        axes, and give the direct path's M weights first.
         """
+        return cascade_weights(surfaces, bs)
 
     @abstractmethod
     def response(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -221,11 +223,8 @@ class GaussianLaw(PilotLaw):
 class RicianLaw(GaussianLaw):
     """The law of a `RicianModel`. Failed elements enter through their mean and variance."""
 
-    def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
-        return cascade_weights(surfaces, bs)
-
     def line_of_sight(self, positions: np.ndarray) -> np.ndarray:
-        """The model's, as `coefficients`."""
+        """The model's direct path and cascade in one row, (..., X)."""
         direct, cascade = self.model.line_of_sight(positions)
         return coefficients(direct * self.scenario.direct_link, cascade)
 

@@ -78,7 +78,7 @@ class Receiver:
         return signal
 
     def freedom(self, samples: int) -> float:
-        """How many complex numbers this many samples are worth."""
+        """The degrees of freedom of this many samples, in complex numbers. A power is half."""
         return samples
 
     def unreferenced(self) -> "Receiver":
@@ -154,10 +154,11 @@ class Receiver:
     def surprise(
         self, pilots: np.ndarray, mean: np.ndarray, inverse: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The complex signal less each `mean` (batch, S, T), and the turn (batch, S, 1) of that.
+        """The residuals (batch, S, T) of the pilots from each `mean`, and a phasor (batch, S, 1).
 
-        Whatever phase the receiver does not know is set to the one that fits that mean best.
-        `inverse` (batch, S or 1, T, T) is the inverse of the covariance.
+        Whatever phase the receiver does not know is set to the one that fits that mean best. The
+        phasor is what the mean was turned by. `inverse` (batch, S or 1, T, T) is the inverse of
+        the covariance.
         """
         return pilots[:, None] - mean, np.ones((1, 1, 1))
 
@@ -286,7 +287,7 @@ class PowerReceiver(Receiver):
         return self.amplitudes(pilots)[:, None] * phasor(np.angle(mean)) - mean, np.ones((1, 1, 1))
 
     def _residual(self, heard: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A Gaussian density of the moduli is not on the scale of one of the powers. This is it."""
+        """The offset turns a density of the moduli into one of the powers, for noise alone."""
         return super()._residual(heard, mean)[0], np.array(-_MODULUS_OFFSET * heard.shape[-1])
 
     def uses_phase(self, pilots_heard: int) -> bool:
@@ -373,7 +374,7 @@ def _louder(
 def _whitened(
     heard: np.ndarray, mean: np.ndarray, covariance: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both as they would be in white noise, and the log determinant of the covariance."""
+    """`heard` and `mean` as they would be in white noise, and the covariance's log determinant."""
     if covariance is None:
         return heard, mean, np.zeros(())
     factor = np.linalg.cholesky(covariance)

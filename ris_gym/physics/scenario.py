@@ -122,6 +122,7 @@ class Scenario(Frozen):
 
     @property
     def has_position(self) -> bool:
+        """False for a model that only draws channels, for the rate."""
         return (self.area.x, self.area.y) != (NOWHERE["x"], NOWHERE["y"])
 
     @property
@@ -157,10 +158,12 @@ class Scenario(Frozen):
 
     @property
     def probe_layout(self) -> ProbeLayout:
+        """Which arrays an action sets, and in what order."""
         return ProbeLayout(self.antennas, self.surface_count, self.elements)
 
     @property
     def receiver(self) -> Receiver:
+        """What is measured, as `measurement` and `random_phase` say."""
         return receiver_for(self.measurement, self.random_phase)
 
     @property

@@ -20,7 +20,7 @@ class Scene(NamedTuple):
     position: np.ndarray
     estimate: np.ndarray | None
     candidates: np.ndarray | None = None
-    """In the solver environment: the last ones proposed, (n, 2)."""
+    """In the solver environment: the last ones proposed, (n, D)."""
     trail: np.ndarray | None = None
     """For a user who moves: where they were in the latest frames, (n, D)."""
     belief: Posterior | None = None

@@ -195,3 +195,11 @@ def test_agents_that_do_not_apply_say_so(agent, task):
 def test_the_optimisers_are_on_the_rooms_default_board_only():
     assert set(OPTIMISERS) <= set(default_agents(ris_eval.TASKS["room"], False))
     assert not set(OPTIMISERS) & set(default_agents(ris_eval.TASKS["siso"], True))
+
+
+@pytest.mark.parametrize("agent", ["random-search", "differential-evolution", "pso"])
+def test_solvers_search_the_height_too(agent):
+    fields = {"surfaces": [{"position": (0, 0, 6), "axis_deg": 180}], "power_dbm": 45}
+    site = ris_gym.load_scenario("street", **fields)
+    result = ris_eval.evaluate(agent, replace(SHORT, scenario=site, evaluations=1200), 3)
+    assert np.ptp(result.estimates[:, 2]) > 0 and result.median_m < site.area.guess_rmse_m / 2

@@ -213,3 +213,13 @@ def test_mistakes_in_the_file_are_named(forget, old, new, message):
 def test_mistakes_in_the_name_are_named(forget, name, message):
     with pytest.raises(InputError, match=message):
         ris_gym.load_scenario(name)
+
+
+def test_the_manuals_law_and_aim_give_a_fading_model_its_planners():
+    page = (EXAMPLES.parent / "docs" / "own-model.md").read_text("utf-8")
+    variables = {"__name__": "__main__", "print": lambda *_: None}
+    exec(page.split("```python\n")[-1].split("```")[0], variables)
+    site = variables["strip"]
+    for agent in ("bayes", "contrast"):
+        result = ris_eval.evaluate(agent, scenario=site, episodes=8)
+        assert result.median_m < site.area.guess_rmse_m / 4

@@ -16,7 +16,7 @@ class SolverAgent(Agent):
         if problem.evaluations is None:
             raise UnsupportedTask(f"{type(self).__name__} plays only the task 'solver'.")
         self.problem, self.evaluations = problem, problem.evaluations
-        self.candidates: int = problem.action_space.shape[0] // 2
+        self.candidates: int = problem.action_space.shape[0] // problem.scenario.area.dimensions
         self.steps = self.evaluations // self.candidates
 
     def act(self, step: Step) -> np.ndarray:
@@ -24,4 +24,4 @@ class SolverAgent(Agent):
 
     @abstractmethod
     def propose(self, step: Step) -> np.ndarray:
-        """The positions to try next, (batch, candidates, 2). `step.costs` answers the last ones."""
+        """The positions to try next, (batch, candidates, D). `step.costs` answers the last ones."""

@@ -13,7 +13,8 @@ class RandomSearch(SolverAgent):
     """Tries uniform positions, and learns nothing from their costs."""
 
     def propose(self, step: Step) -> np.ndarray:
-        return self.problem.scenario.area.at(step.rng.random(self.candidates, 2))
+        area = self.problem.scenario.area
+        return area.at(step.rng.random(self.candidates, area.dimensions))
 
 
 class DifferentialEvolution(CallbackAgent):
@@ -25,8 +26,8 @@ class DifferentialEvolution(CallbackAgent):
         area = self.problem.scenario.area
         differential_evolution(
             lambda points: cost(points.T),
-            [area.x, area.y],
-            popsize=max(1, self.candidates // 2),  # for each of the two dimensions
+            list(zip(area.low, area.high, strict=True)),
+            popsize=max(1, self.candidates // area.dimensions),  # for each dimension
             maxiter=self.steps,
             tol=0,
             polish=False,

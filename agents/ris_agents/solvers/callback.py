@@ -25,7 +25,7 @@ class CallbackAgent(SolverAgent):
 
     @abstractmethod
     def minimise(self, cost: Callable[[Any], Any], rng: np.random.Generator) -> object:
-        """Search one episode. `cost` takes positions (..., 2) in metres, and gives costs (...).
+        """Search one episode. `cost` takes positions (..., D) in metres, and gives costs (...).
 
         A call spends a step for every `candidates` positions or part of that, so ask for whole
         populations. When the budget is spent, the search is ended for you. Its result is not used:
@@ -98,9 +98,11 @@ class _Run:
 
     def _cost(self, positions: Any) -> Any:
         points = numeric("the positions", positions)
-        if points.shape[-1:] != (2,) or points.dtype.kind == "c":
-            raise InputError(f"Expected real positions of shape (..., 2), got {points.shape}.")
-        rows, size = points.reshape(-1, 2), len(self._points)
+        size, width = self._points.shape
+        if points.shape[-1:] != (width,) or points.dtype.kind == "c":
+            expected = f"Expected real positions of shape (..., {width})"
+            raise InputError(f"{expected}, got {points.shape}.")
+        rows = points.reshape(-1, width)
         costs = np.empty(len(rows))
         for start in range(0, len(rows), size):
             self._questions.put(part := rows[start : start + size])

@@ -23,7 +23,7 @@ def run_point(point: Point, work: Path, report: Callable[[int], None]) -> Result
 
 
 def _agent(point: Point, work: Path) -> str:
-    name, training = point.choices.agent, point.training
+    name, task, training = point.choices.agent, point.assumed_task, point.training
     if name not in TRAINABLE_AGENTS or _shipped_fits(point):
         return name
     from ris_agents.training.agent import find_shipped
@@ -32,12 +32,12 @@ def _agent(point: Point, work: Path) -> str:
     out = work / f"{name}-{point.group}.safetensors"
     train(
         name,
-        point.told,
+        task,
         out=out,
         preset=training.preset,
         settings=point.settings,
         episodes=training.episodes,
-        start_from=training.start_from and find_shipped(training.start_from, point.told.problem()),
+        start_from=training.start_from and find_shipped(training.start_from, task.problem()),
         resume=True,
         progress=False,
     )
@@ -47,7 +47,7 @@ def _agent(point: Point, work: Path) -> str:
 def _shipped_fits(point: Point) -> bool:
     if point.sweep.retrain or "training_seed" in point.labels:
         return False
-    agent, task, choices = load_agent(point.choices.agent), point.told, point.choices
+    agent, task, choices = load_agent(point.choices.agent), point.assumed_task, point.choices
     shared = load_codebook(choices.codebook, task.scenario, choices.codebook_size)
     try:
         agent.setup(task.problem(shared, choices.transfer))

@@ -108,7 +108,7 @@ class Point:
     choices: Choices
     """With absolute paths."""
     task: Task
-    told: Task
+    assumed_task: Task
     """The task as the agent is told it, and so trained on it."""
     sweep: SweepFile
 
@@ -136,7 +136,7 @@ class Point:
         """Equal for points that one trained checkpoint serves."""
         if self.choices.agent not in TRAINABLE_AGENTS:
             return self.key
-        task, choices = self.told, self.choices
+        task, choices = self.assumed_task, self.choices
         limits = (task.max_codewords, task.max_bs_codewords) if choices.agent == "vqc" else ()
         how = (choices.agent, self.training, self.sweep.retrain, self.settings)
         return _digest(
@@ -156,7 +156,8 @@ class Point:
         asked = choices.model_dump(exclude=files, exclude_defaults=True)
         how = (sweep.lattice, sweep.retrain, self.training, "training_seed" in self.labels)
         named = (self.labels["agent"], self.labels.get("codebook"), codebook_file(choices.codebook))
-        return _digest(asked, how, named, self.task.version, self.task.scenario, self.told.scenario)
+        scenarios = self.task.scenario, self.assumed_task.scenario
+        return _digest(asked, how, named, self.task.version, *scenarios)
 
 
 def read_sweep(path: Path) -> list[Point]:
@@ -220,8 +221,8 @@ def _point(labels: dict[str, Any], sweep: SweepFile, folder: Path) -> Point:
     task = replace(task, **limits)
     if choices.positions:
         task.scenario.area.checked(choices.positions)
-    told = task if choices.assumed_scenario is None else assuming(task, choices.assumed_scenario)
-    return Point(labels, choices, task, told, sweep)
+    assumed = task if choices.assumed_scenario is None else assuming(task, choices.assumed_scenario)
+    return Point(labels, choices, task, assumed, sweep)
 
 
 def _digest(*parts: Any) -> str:

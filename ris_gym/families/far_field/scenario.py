@@ -3,11 +3,10 @@
 import math
 from typing import Annotated, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from ris_gym.core.records import Frozen, Number
-from ris_gym.families.antenna_arrays import BaseStation, Surface, landmarks_of
+from ris_gym.families.antenna_arrays import BaseStation, Surface, WithArrays
 from ris_gym.physics.scenario import Scenario
 
 CLEARANCE_M = 1.0
@@ -22,7 +21,7 @@ class PathLoss(Frozen):
     """Ten times the path-loss exponent."""
 
 
-class FarFieldScenario(Scenario):
+class FarFieldScenario(WithArrays, Scenario):
     """The setting of Zhang and Yu (arXiv:2503.19046)."""
 
     unphysical: ClassVar[str] = (
@@ -40,21 +39,6 @@ class FarFieldScenario(Scenario):
     """Of the path between the BS and the user. The carrier frequency enters through at_1m_db."""
     reflected_loss: PathLoss
     """Of each of the two hops of a reflected path."""
-
-    @property
-    def antennas(self) -> int:
-        return self.bs.antennas
-
-    @property
-    def surface_count(self) -> int:
-        return len(self.surfaces)
-
-    @property
-    def surface_shape(self) -> tuple[int, int]:
-        return self.surfaces[0].rows, self.surfaces[0].columns
-
-    def landmarks(self) -> dict[str, np.ndarray]:
-        return landmarks_of(self.bs, self.surfaces)
 
     @model_validator(mode="after")
     def _is_a_site(self) -> Self:

@@ -190,7 +190,7 @@ def _without_strongest(
 def _classes_of(law: GeometricLaw, cells: Cells) -> list[_Classes]:
     scenario, points = law.scenario, law.scenario.area.in_space(cells.centres)
     bins = 1 if scenario.tones == 1 else OVERSAMPLING * scenario.tones
-    delays, found = np.rint(law.told_delays(points) * bins).astype(np.int64) % bins, []
+    delays, found = np.rint(law.observable_delays(points) * bins).astype(np.int64) % bins, []
     for path, share, delay in zip(law.model.paths, law.steady_shares, delays.T, strict=True):
         amplitude, of_cell = path.reach(points)[0], _class_numbers(path, points)
         members = np.bincount(of_cell)

@@ -69,9 +69,8 @@ class GeometricModel(ChannelModel):
         scenario, count = self.scenario, draws.episodes
         positions = self.positions(draws) if pinned is None else pinned
         users = scenario.area.in_space(positions)[:, None]
-        luck = draws.lasting.uniform("scatterers", 3 * scenario.scatterers).reshape(
-            count, scenario.scatterers, 3
-        )
+        luck = draws.lasting.uniform("scatterers", 3 * scenario.scatterers)
+        luck = luck.reshape(count, scenario.scatterers, 3)
         ends = np.concatenate([users, self.scatterer_places(luck)], axis=1)
         onward, onward_m = self.onward(ends, users)
         onward[:, 0] = 1

@@ -22,8 +22,8 @@ _COMPONENTS_A_PATH, _SPANNING_SAMPLES = 3, 16
 class PathForecast(NamedTuple):
     """Each surface's path has the gain and the delay that fit the pilots so far.
 
-    The direct path is left out, but for this: what it adds to every pilot alike cannot be told from
-    the part of the surfaces' signal that is alike too. So that part is taken off the mean.
+    The direct path is not forecast. It adds the same to every pilot, and that cannot be told from
+    the part of the surfaces' signal that is the same too. So that part is taken off the mean.
     """
 
     law: Any
@@ -85,7 +85,7 @@ class PathForecast(NamedTuple):
         return mean, scatter + 0 * mean.real[:, :, :1, 0]
 
     def _product(self, beams: Array, tones: Array) -> Array:
-        """Their product, and then its slopes by the product rule."""
+        """The product of two arrays of values and slopes, whose slopes follow the product rule."""
         if beams.shape[-1] == self.samples:
             return beams * tones
         beams, tones = (each.reshape(*each.shape[:3], -1, self.samples) for each in (beams, tones))

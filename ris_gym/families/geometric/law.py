@@ -133,7 +133,7 @@ class GeometricLaw(PilotLaw):
         return narrowed(PathForecast.of(self, latest, positions, slopes), self.model)
 
     def data_gains(self, heard: Measurements, positions: np.ndarray) -> DataGains:
-        """The forecast leaves the direct path out, and the data does not."""
+        """A data beam also gains from the direct path, so this cannot rest on the forecast."""
         reflected, scenario = super().data_gains(heard, positions), self.scenario
         if not scenario.direct_link:
             return reflected
@@ -147,10 +147,10 @@ class GeometricLaw(PilotLaw):
         points = self.scenario.area.in_space(positions)
         signatures = [path.phasors(points) for path in self.model.paths]
         return signatures + list(
-            np.moveaxis(tones_of(self.scenario, self.told_delays(points)), -2, 0)
+            np.moveaxis(tones_of(self.scenario, self.observable_delays(points)), -2, 0)
         )
 
-    def told_delays(self, points: np.ndarray) -> np.ndarray:
+    def observable_delays(self, points: np.ndarray) -> np.ndarray:
         """Each path's delay (..., paths) in turns; after the first path's if the clock is off."""
         lengths_m = np.stack([path.reach(points)[1] for path in self.model.paths], axis=-1)
         return delay_turns(self.scenario, lengths_m - lengths_m[..., :1] * self.scenario.clock_bias)
@@ -197,7 +197,10 @@ def _bunching(tones: int, later: np.ndarray, powers: np.ndarray) -> float:
 
 
 def _eliminated(rows: np.ndarray, kept: int) -> np.ndarray:
-    """2 R Rᵀ of the first `kept` of `rows` (n, P, samples), less all that the others can mimic."""
+    """The Fisher matrix of the first `kept` of P unknowns, with the others eliminated.
+
+    `rows` (n, P, samples) has each unknown's slopes R, so that the whole matrix is 2 R Rᵀ.
+    """
     own, others = rows[:, :kept], rows[:, kept:]
     others = others / (np.linalg.norm(others, axis=-1, keepdims=True) + 1e-300)
     _, strengths, directions = np.linalg.svd(others, full_matrices=False)

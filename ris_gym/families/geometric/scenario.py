@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from ris_gym.core.records import Count, Number, not_boolean
-from ris_gym.families.antenna_arrays import SPEED_OF_LIGHT_M_S, BaseStation, Surface, landmarks_of
+from ris_gym.families.antenna_arrays import SPEED_OF_LIGHT_M_S, BaseStation, Surface, WithArrays
 from ris_gym.physics.scenario import RicianFactor, Scenario
 
 MAX_SAMPLES = 2**21
@@ -16,7 +16,7 @@ CLEARANCE_WAVELENGTHS = 2.0
 """Free-space path loss does not hold nearer to an array than this."""
 
 
-class GeometricScenario(Scenario):
+class GeometricScenario(WithArrays, Scenario):
     """A site as it could be built. `docs/geometric.md` gives the model."""
 
     default_codebook: ClassVar[str] = "hierarchical"
@@ -51,14 +51,6 @@ class GeometricScenario(Scenario):
     """One table for each surface, centred on its position. They may differ in size."""
 
     @property
-    def antennas(self) -> int:
-        return self.bs.antennas
-
-    @property
-    def surface_count(self) -> int:
-        return len(self.surfaces)
-
-    @property
     def surface_shape(self) -> tuple[int, int]:
         """That of the largest. A smaller surface uses the first entries of its coefficients."""
         return max(self.surface_shapes, key=math.prod)
@@ -79,9 +71,6 @@ class GeometricScenario(Scenario):
     def has_unknown_clock(self) -> bool:
         """With one tone, a clock bias is no more than a phase."""
         return self.clock_bias and self.subcarriers > 1
-
-    def landmarks(self) -> dict[str, np.ndarray]:
-        return landmarks_of(self.bs, self.surfaces)
 
     @model_validator(mode="after")
     def _is_a_site(self) -> Self:

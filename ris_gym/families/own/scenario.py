@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from ris_gym.core.errors import InputError
 from ris_gym.core.records import validated
-from ris_gym.families.antenna_arrays import BaseStation, Surface, landmarks_of
+from ris_gym.families.antenna_arrays import BaseStation, Surface, WithArrays
 from ris_gym.families.geometric.scenario import surface_axes
 from ris_gym.families.own.files import FILE_OF, run_file
 from ris_gym.physics.channel import ChannelModel
@@ -18,7 +18,7 @@ from ris_gym.physics.family import BY_SCENARIO, family_named, family_of
 from ris_gym.physics.scenario import NOWHERE, RicianFactor, Scenario
 
 
-class OwnScenario(Scenario):
+class OwnScenario(WithArrays, Scenario):
     """A BS and some equal surfaces. A subclass names its family, and adds its own fields.
 
     With `objective="rate"`, the `area` may be left out. The users then have no position.
@@ -34,18 +34,6 @@ class OwnScenario(Scenario):
     """The SHA-256 of the model's source, which ties results to it. It cannot be set."""
 
     @property
-    def antennas(self) -> int:
-        return self.bs.antennas
-
-    @property
-    def surface_count(self) -> int:
-        return len(self.surfaces)
-
-    @property
-    def surface_shape(self) -> tuple[int, int]:
-        return self.surfaces[0].rows, self.surfaces[0].columns
-
-    @property
     def default_codebook(self) -> str:  # type: ignore[override]
         return "random" if family_of(self).part("channel").aim is ChannelModel.aim else "beams"
 
@@ -57,9 +45,6 @@ class OwnScenario(Scenario):
     def element_places(self, wavelength_m: float) -> np.ndarray:
         """Where the elements of all the surfaces are, (K·N, 3), in the order of the cascade."""
         return np.concatenate([_places(each, wavelength_m) for each in self.surfaces])
-
-    def landmarks(self) -> dict[str, np.ndarray]:
-        return landmarks_of(self.bs, self.surfaces)
 
     def __reduce__(self) -> Any:
         """A worker process cannot import a file that was named by its path, so it runs it."""

@@ -10,7 +10,10 @@ from ris_gym.physics.measurements import Measurements
 
 
 class RoomBelief(Belief):
-    """At high power and with few pilots, thousands of cells can outscore the right one."""
+    """The plain belief, whose thorough search is that of `ml`.
+
+    At high power and with few pilots, thousands of cells can outscore the right one.
+    """
 
     def thorough_starts(self, heard: Measurements, log_weights: np.ndarray) -> np.ndarray:
         starts, scenario = super().thorough_starts(heard, log_weights), heard.scenario

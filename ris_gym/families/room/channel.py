@@ -29,7 +29,7 @@ class RoomModel(RicianModel):
         return amplitude * phasor(2 * math.pi * turns)
 
     def matched(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Tiles differ much in how well they reach a user. Each target's have a norm of 1."""
+        """Each tile is weighted by its gain towards the target, and the weights have norm 1."""
         from ris_gym.families.room.kernel import fill_tile_channels
 
         places, leading = np.array(targets, float).reshape(-1, 2), targets.shape[:-1]

@@ -38,7 +38,7 @@ class PhaseCost(Cost):
 
     @classmethod
     def valleys(cls, scenario: Scenario) -> float:
-        """Long lobes come with ridges that lead to the minimum, and round ones do not."""
+        """Round lobes need more tries, since long ones form ridges that lead to the minimum."""
         return super().valleys(scenario) * lobe_roundness(searchable_model(scenario, _NAME))
 
     def _fill(self, episode: int, positions: np.ndarray, out: np.ndarray) -> None:
