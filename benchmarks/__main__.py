@@ -21,6 +21,7 @@ NAMES = (
     "sweeps",
     "room",
     "frames",
+    "street",
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
