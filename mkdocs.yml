@@ -58,6 +58,8 @@ nav:
       - geometric.md
       - model.md
       - room.md
+      - tracking.md
+      - rate.md
       - own-model.md
   - Your site and your data:
       - site.md
