@@ -193,7 +193,8 @@ class AdaptiveNetwork(Network):
 
     def update(self, state: State, pilot: Tensor) -> State:
         pilots = state.with_pilot(pilot)
-        hidden, memory = self.cell(self.features(state.listener, pilots), state)
+        features = self.features(state.listener, pilots)
+        hidden, memory = self.cell(features.detach() if self.spectrum else features, state)
         return self._told(state._replace(pilots=pilots, hidden=hidden, memory=memory))
 
     def locate(self, state: State) -> Tensor:

@@ -75,13 +75,20 @@ class Spectrum(nn.Module):
         `nudge` is the network's own change to the θ that a probe starts from.
         """
         knobs = self.knobs(hidden)[:, :, None]
-        shares, keep = self.shares(responses, pilots, knobs), knobs[:, -1]
-        turns = self.peak(shares)[:, :, None] * torch.arange(max(self._shape), device=keep.device)
+        if len(pilots) == len(self.starts):
+            return self.beam(self.shares(responses, pilots, knobs), knobs[:, -1], _DATA_ROUNDS)
+        # Slopes would explode along a chain of probes. So each answers only to the data beam.
+        shares = self.shares([s.detach() for s in responses], [y.detach() for y in pilots], knobs)
+        return self.beam(shares, knobs[:, -1], 1, torch.complex(*self.starts[len(pilots)]) + nudge)
+
+    def beam(
+        self, shares: Tensor, keep: Tensor | float, rounds: int, start: Tensor | float = 1.0
+    ) -> Tensor:
+        """θ (batch, N) after some `rounds`, from `start` times the narrow beam at the peak."""
+        turns = self.peak(shares)[:, :, None] * torch.arange(max(self._shape), device=shares.device)
         rows, columns = phasor(2 * math.pi * turns).unbind(dim=1)
         beam = (rows[:, : self._shape[0], None] * columns[:, None, : self._shape[1]]).flatten(1)
-        rounds = _DATA_ROUNDS
-        if len(pilots) < len(self.starts):
-            beam, rounds = beam * (torch.complex(*self.starts[len(pilots)]) + nudge), 1
+        beam = beam * start
         for _ in range(rounds):
             beam = unit_modulus(beam.real, beam.imag)
             pull = self._gathered(shares * self._spread(beam))

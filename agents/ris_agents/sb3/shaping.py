@@ -132,8 +132,7 @@ class PeakMemory(Memory):
         pilots = [torch.tensor(each, dtype=torch.complex64) for each in heard]
         shares = spectrum.shares(self._responses, pilots, spectrum.knobs.bias[None, :, None])
         turns = spectrum.peak(shares).numpy() * 2
-        places = np.indices(self._scenario.surface_shape, np.float32).reshape(2, -1)
-        self._peak = turns @ places + spectrum.centre.numpy() / np.pi
+        self._peak = np.angle(spectrum.beam(shares, 0.0, 1).numpy()) / np.pi
         sureness = [shares.amax(dim=-1).sqrt(), shares.norm(dim=-1)]
         clues = np.column_stack([np.cos(np.pi * turns), np.sin(np.pi * turns), *sureness])
         clues = np.broadcast_to(clues, (len(observation), clues.shape[1]))
