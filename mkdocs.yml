@@ -52,6 +52,8 @@ nav:
       - own-agent.md
       - agents.md
       - belief.md
+      - tracking.md
+      - rate.md
       - training.md
       - solver.md
   - Simulated worlds:

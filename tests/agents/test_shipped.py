@@ -19,6 +19,7 @@ def test_they_are_small_and_say_how_they_were_made():
     pairs = [f"{agent}--siso" for agent in SB3_AGENTS]
     pairs += [f"ppo--{task}" for task in ("siso-halfwave", "siso-tight", "miso-2ris", "solver")]
     pairs += ["ppo--street"]
+    pairs += [f"{agent}--street-{task}" for agent in ("ppo", "lstm") for task in ("walk", "link")]
     pairs += [f"{agent}--{task}" for agent in ("vqc", "lstm") for task in ADAPTIVE_ONLY]
     paths += [SHIPPED / f"{pair}.safetensors" for pair in pairs]
     assert sorted(paths) == sorted(SHIPPED.iterdir())
@@ -28,7 +29,7 @@ def test_they_are_small_and_say_how_they_were_made():
         scenario, header = describe_checkpoint(path)
         made = header.provenance
         assert made.command.startswith(f"ris-gym train {header.agent} --task {scenario.name}")
-        assert made.episodes > 500 and made.seconds > 1
+        assert made.episodes * scenario.frames > 500 and made.seconds > 1
 
 
 @pytest.mark.parametrize("task", FAR_FIELD_TASKS)
