@@ -12,6 +12,7 @@ from ris_eval import TASKS, evaluate
 
 FAR_FIELD_TASKS = [name for name, task in TASKS.items() if task.scenario.family == "far-field"]
 ADAPTIVE_ONLY = ["street", "desk", "room-tight", "siso--flexible", "siso-halfwave--flexible"]
+ADAPTIVE_ONLY += ["miso-2ris--flexible"]
 
 
 def test_they_are_small_and_say_how_they_were_made():
