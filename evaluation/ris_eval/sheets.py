@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from ris_gym.core.files.table import TABLE_SUFFIXES, Table
 _OUTCOMES = {*QUANTITIES, "x_m", "y_m", "z_m", "error_m", "failure"} - {"episodes"}
 _REPORTED = ("estimator", "episodes", "split", "seed", "training_episodes", "surface_count")
 """Every sweep has these columns. They stand before the outcomes only if they are in its grid."""
-_NEVER_KEYS = ("track", "rank", "overall", "snr_db", "note")
+_NEVER_KEYS = ("track", "rank", "overall", "snr_db", "note", "flexible_network")
 
 Source = str | os.PathLike[str] | Result | Failure
 Sources = Source | Iterable[Source | Iterable[Source]]
@@ -112,7 +113,8 @@ def read_csv(path: Path) -> Sheet:
 
 def result_row(result: Result) -> Row:
     """What was run and what came of it, under the names that a sweep's CSV has."""
-    row: dict[str, Any] = {"task": result.task, "track": result.track, "agent": label(result)}
+    name = label(replace(result, flexible_network=False))  # one curve, whichever network played
+    row: dict[str, Any] = {"task": result.task, "track": result.track, "agent": name}
     row |= figures_of(result, QUANTITIES) | {"split": result.split, "seed": result.seed}
     return {name: str(value) for name, value in (row | _settings(result)).items()}
 

@@ -17,6 +17,7 @@ from ris_agents.training.budget import Budget
 from ris_agents.training.run import Run
 from ris_eval import evaluate, train
 from ris_eval.ranking import label
+from ris_eval.sheets import result_row
 
 CPU, SISO = torch.device("cpu"), trained_agents.SHIPPED / "lstm--siso.safetensors"
 
@@ -75,3 +76,9 @@ def test_batches_do_not_grow_with_the_pilots_or_the_surfaces():
     long = make_sb3_recipe("ppo", False, {}, ris_gym.load_scenario(pilots=1000))
     assert long.n_envs * 1000 <= make_sb3_recipe("ppo", False, {}).n_envs * 6
     assert make_recipe("vqc", "default", {}, ris_gym.load_scenario("desk")).batch_size == 128
+
+
+def test_specialised_and_flexible_results_share_one_curve():
+    results = [evaluate("lstm", "siso", 4, pilots=pilots) for pilots in (4, 6, 8)]
+    assert [result.flexible_network for result in results] == [True, False, True]
+    assert {result_row(result)["agent"] for result in results} == {"lstm"}
