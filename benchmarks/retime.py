@@ -2,7 +2,7 @@
 
 Results are often made on a busy machine. Run this on an idle one, and then
 `ris-gym pages evaluation/results`. Each agent plays about half a second's worth of its episodes.
-Only the two times in each file change.
+Only `seconds_per_episode` changes in each file.
 """
 
 import os
@@ -26,8 +26,8 @@ def retime(file):
     evaluation.run(1)  # loads the compiled code
     count = int(min(max(SECONDS / saved.seconds_per_episode, FEWEST_EPISODES), MOST_EPISODES))
     again, text = evaluation.run(count), file.read_text()
-    for name in ("setup_seconds", "seconds_per_episode"):
-        text = re.sub(rf'(?m)^("{name}": )[^,\n]+', rf"\g<1>{getattr(again, name):.4g}", text)
+    seconds = f"{again.seconds_per_episode:.4g}"
+    text = re.sub(r'(?m)^("seconds_per_episode": )[^,\n]+', rf"\g<1>{seconds}", text)
     write_atomically(file, text.encode(), overwrite=True)
     print(f"{file.stem}: {again.seconds_per_episode * 1e3:.3g} ms", flush=True)
 
