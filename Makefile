@@ -7,7 +7,7 @@ leaderboard: setup
 	$(BIN)/ris-gym leaderboard $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -80,7 +80,10 @@ _ROOM: dict[str, Any] = {
     "left_out": _PLANNERS,  # a fixed schedule already finds nearly every user
     "slow": ("knn",),
 }
-_SITE: dict[str, Any] = {"episodes": 2000, "slow": _DESCENDING}
+_SITE: dict[str, Any] = {"episodes": 2000, "slow": ("contrast",)}
+_SITE["left_out"] = (*OPTIMISERS, "bcrlb-gd", "bcrlb-free", "knn")
+_FINE_SITE = _SITE | {"left_out": (*_SITE["left_out"], "hierarchical", "bayes")}
+"""Its belief has 100,000 cells, so every planner takes minutes."""
 
 TASKS = {
     task.name: task
@@ -190,7 +193,7 @@ TASKS = {
             "room with 12 pilots at −60 dBm",
             "Like room, with few and very weak pilots. Random probes lose one user in four, so it "
             "pays to focus the tiles on where the user may be.",
-            **_SITE | {"episodes": 1000},
+            **_FINE_SITE | {"episodes": 1000},
         ),
         _task(
             "street",
@@ -213,7 +216,7 @@ TASKS = {
             "street with a user who walks: 32 frames of 2 pilots",
             "The street, with a user who walks. Two pilots in a frame cannot fix a position, so "
             "the agent must carry what it knows from frame to frame, and keep the user lit.",
-            **_SITE | {"episodes": 200},
+            **_SITE | {"episodes": 200, "left_out": (*_SITE["left_out"], "best-fixed", "contrast")},
         ),
         _task(
             "street-link",
@@ -221,7 +224,7 @@ TASKS = {
             "the rate of a data beam, after 6 pilots with no direct path",
             "The street with the direct path blocked. The aim is not the position but the data "
             "rate: after six pilots, the agent sets the beam that the data is sent with.",
-            **_SITE,
+            **_SITE | {"left_out": (*_SITE["left_out"], "best-fixed")},
             ranked_by="rate",
         ),
         _task(
@@ -238,7 +241,7 @@ TASKS = {
             "one tone, a metre from a 32 × 32 surface",
             "A user at a desk, near a large surface. With one tone and no direct path, only the "
             "curvature of the wavefront tells the range.",
-            **_SITE,
+            **_FINE_SITE,
         ),
         _task(
             "solver",

@@ -84,9 +84,11 @@ class SensingCore:
             raise InputError(
                 "The continuous environment takes no codebook, codebook_size or actions."
             )
-        self._actions = decoder(site, batch=batch)
         # The receiver knows what it asked for, and not how the true surface rounded it.
         rounds_alike = assumed.phase_bits == site.phase_bits
+        unrounded = None if rounds_alike else self.codebook and self.codebook.unrounded
+        own = {"codebook": unrounded} if unrounded else {}
+        self._actions = decoder(site, batch=batch, **own)
         self._assumed_actions = None if rounds_alike else decoder(assumed, batch=batch)
         self._observer = Observer(assumed, observation, self._actions.observed_size, batch)
         self._estimator = None if estimator is None else load_estimator(estimator, assumed)
