@@ -75,7 +75,8 @@ class EchoListener(GeometricListener):
         tones = tones if self.model.receiver.is_complex else tones + 0j
         tones = self._without_direct(tones) if self._scenario.direct_link else tones
         profile = delay_profile(tones, _BINS_A_TONE * count)[..., self._bins]
-        power = power_of(profile if isinstance(pilot, np.ndarray) else profile.numpy(force=True))
+        power = np.abs(profile if isinstance(pilot, np.ndarray) else profile.numpy(force=True))
+        power *= power  # twice as quick as `power_of` in float32
         power *= 1 / count
         if self._heard == 0:
             self._powers = np.empty((self._scenario.pilots, *power.shape), power.dtype)
