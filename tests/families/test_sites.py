@@ -153,7 +153,7 @@ def test_the_posterior_knows_of_the_amplitude():
         ({"failed_fraction": 0.1}, 0.03),
         ({"measurement": "power"}, 1e-3),
     ],
-    ids=str,
+    ids=lambda value: "+".join(value) if isinstance(value, dict) else None,
 )
 def test_the_room_s_estimator_is_right_for_each_field(fields, within_m):
     assert (
