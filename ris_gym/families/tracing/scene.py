@@ -65,8 +65,9 @@ class TracedScene:
         self._solver = rt.PathSolver(deterministic=True)
         self.is_empty = not self._scene.objects
         digest = hashlib.sha256(file.read_bytes() if file else b"")
-        for each in self._scene.objects.values():
-            digest.update(each.mi_mesh.vertex_positions_buffer().numpy().tobytes())
+        meshes = [each.mi_mesh.vertex_positions_buffer() for each in self._scene.objects.values()]
+        corners = np.concatenate([np.empty(0), *(mesh.numpy() for mesh in meshes)]).reshape(-1, 3)
+        digest.update(np.unique(corners, axis=0).tobytes())  # Sionna loads them in any order
         self.digest = digest.hexdigest()
         """Changes when the scene does."""
 
