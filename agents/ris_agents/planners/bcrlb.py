@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from ris_agents.planners.base import Planner, focusing
-from ris_agents.planners.descent import Cost, descend, one_torch_thread
+from ris_agents.planners.descent import Cost, descend
 from ris_agents.planners.information import Information
+from ris_agents.training.hardware import one_thread
 from ris_agents.training.quantiser import Quantiser
 from ris_gym.agent import Problem, Step
 from ris_gym.codebooks.codebook import Codebook
@@ -45,7 +46,7 @@ class BCRLB(Planner):
             self.grid = whole_number("grid[0]", grid[0], 2), whole_number("grid[1]", grid[1], 2)
 
     def act(self, step: Step) -> np.ndarray:
-        with one_torch_thread():
+        with one_thread():
             return super().act(step)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:

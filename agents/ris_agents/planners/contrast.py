@@ -4,8 +4,9 @@ import numpy as np
 import torch
 
 from ris_agents.planners.base import BeliefAgent, stakes
-from ris_agents.planners.descent import Cost, descend, one_torch_thread
+from ris_agents.planners.descent import Cost, descend
 from ris_agents.planners.spotlight import spotlight_phases
+from ris_agents.training.hardware import one_thread
 from ris_gym.agent import Step
 from ris_gym.core.arrays import chunks, map_arrays, power_of
 from ris_gym.core.errors import whole_number
@@ -39,7 +40,7 @@ class Contrast(BeliefAgent):
             return np.concatenate(descend(cost, start, self._steps), axis=-1)[:, 0]
 
         parts = chunks(len(phases), self._samples * (self._samples + sum(sizes)), 2**20)
-        with one_torch_thread():
+        with one_thread():
             return np.concatenate(list(in_threads(refined, parts)), dtype=phases.dtype) / np.pi
 
     def _confusion(self, heard: Measurements, positions: np.ndarray) -> Cost:

@@ -1,7 +1,6 @@
 """Choosing a probe's phases by gradient descent, on torch."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -13,17 +12,6 @@ RATE = 0.5
 
 Cost = Callable[[list[torch.Tensor]], torch.Tensor]
 """From the coefficients (batch, 1, size) of each slot to a positive number for each episode."""
-
-
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """For a planner that spreads its episodes over the cores itself."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def descend(cost: Cost, start: list[np.ndarray], steps: int) -> list[np.ndarray]:
