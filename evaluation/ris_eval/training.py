@@ -74,6 +74,8 @@ def train(
     else:
         settings = {**_settings_after(start_from), **(settings or {})}
         recipe = _policy_recipe(agent, task, preset, settings)
+        if start_from is not None and agent == "vqc" and "codebook_free_share" not in settings:
+            recipe = _policy_recipe(agent, task, preset, _last_stage(recipe) | settings)
         usual = BELIEF_EPISODES if recipe.belief else PAPER_EPISODES
     with _progress(f"{agent} on {task.name}", progress) as show:
         show(0, "setting up")
@@ -105,13 +107,18 @@ def _progress(title: str, visible: bool | None) -> Iterator[Callable[[float, str
 
 
 def _settings_after(checkpoint: str | os.PathLike[str] | None) -> dict[str, Any]:
-    """A run that starts from a checkpoint keeps its kind of network, and quantises at once."""
+    """A run that starts from a checkpoint keeps its kind of network."""
     if checkpoint is None:
         return {}
     from ris_agents.training.header import describe_checkpoint
 
-    stored = describe_checkpoint(checkpoint)[1].recipe
-    return inherited_settings(stored) | {"codebook_free_share": 0}
+    return inherited_settings(describe_checkpoint(checkpoint)[1].recipe)
+
+
+def _last_stage(recipe: Recipe) -> dict[str, Any]:
+    """The settings that quantise at once, at the rate that a whole run has come down to by then."""
+    rate = recipe.learning_rate * (1 - recipe.codebook_free_share)
+    return {"codebook_free_share": 0, "learning_rate": rate}
 
 
 def _policy_recipe(agent: str, task: Task, preset: str, settings: Mapping[str, Any]) -> Recipe:

@@ -27,8 +27,14 @@ _PHASE_STEP = math.pi / 2**15
 def save_checkpoint(
     path: str | os.PathLike[str], policy: PolicyBase, provenance: Provenance
 ) -> None:
-    """Write the weights in float32, and each codebook as 16-bit phases."""
+    """Write the weights, and each codebook as 16-bit phases.
+
+    The layers that may be trained in bfloat16 are stored in float16, which has more digits.
+    """
     tensors = dict(policy.state_dict())
+    for name, layer in policy.named_modules():
+        if type(layer) is torch.nn.Linear:
+            tensors[f"{name}.weight"] = layer.weight.half()
     for name, quantiser in policy.quantisers.items():
         del tensors[f"quantisers.{name}.table"]
         levels = torch.round(quantiser.codewords.detach().angle() / _PHASE_STEP)

@@ -87,9 +87,8 @@ class PilotFeatures(nn.Module):
         return 2 * nn.functional.pad(parts, (0, self._compared - values.shape[1])).flatten(1)
 
     def _of_pilots(self, pilots: list[Tensor], derotate: bool) -> Tensor:
-        values = torch.stack([pilots[-1], pilots[-2:][0], pilots[0]])
-        if len(pilots) == 1:
-            values = values * values.new_tensor([[1], [0], [1]])  # there is no previous pilot
+        previous = pilots[-2] if len(pilots) > 1 else torch.zeros_like(pilots[0])
+        values = torch.stack([pilots[-1], previous, pilots[0]])
         if derotate:
             values = values * unit_modulus(values[2].real + 1e-12, -values[2].imag)
         parts = torch.stack([values.real, values.imag]) / self.scale
