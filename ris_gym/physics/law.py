@@ -46,7 +46,7 @@ class Likelihood(ABC):
         episodes = np.arange(len(positions)) if episodes is None else episodes
         count, samples, _ = positions.shape
         log_density, misfit = np.empty((2, count, samples))
-        for rows in chunks(count, samples * self.entries, 2**17):
+        for rows in chunks(count, samples * self.entries):
             for columns in chunks(samples, self.entries, 2**17):
                 fit = self.fit(positions[rows, columns], episodes[rows])
                 log_density[rows, columns], misfit[rows, columns] = fit

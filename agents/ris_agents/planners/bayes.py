@@ -7,7 +7,8 @@ import numpy as np
 
 from ris_agents.planners.base import Planner, focusing, stakes
 from ris_gym.agent import Problem
-from ris_gym.core.arrays import even_points, phasor, power_of
+from ris_gym.core.arrays import chunks, even_points, phasor, power_of
+from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import whole_number
 from ris_gym.physics.measurements import Measurements
 
@@ -21,7 +22,7 @@ class Bayes(Planner):
 
     Every codeword is judged by the best linear update of the position on its pilot. The `shortlist`
     best are then judged by Bayes' rule on the samples, which also sees what separates two modes.
-    Where a linear update says little, as on a measured table, `_confusion` judges them instead.
+    Where a linear update says little, as on a measured table, `_spread_left` judges them instead.
     """
 
     def __init__(self, samples: int = 64, shortlist: int = 10) -> None:
@@ -29,9 +30,7 @@ class Bayes(Planner):
         self._shortlist = whole_number("shortlist", shortlist, 1)
 
     def prepare(self, problem: Problem) -> None:
-        codebook, scenario = problem.codebook, problem.scenario
-        slots = scenario.probe_layout.slots([codebook.ris] * scenario.surface_count, codebook.bs)
-        self._tables = [np.asarray(table)[None] for table in slots]
+        self._tables = slot_tables(problem)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
         forecast = self.law.forecast(measurements, positions, slopes=False)
@@ -46,7 +45,7 @@ class Bayes(Planner):
             if not uses_phase:
                 mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
             if not self.law.has_trend:
-                return _confusion((mean / noise**0.5)[:, :, 0].real, offsets)
+                return _spread_left((mean / noise**0.5)[:, :, 0].real, offsets)
             linear = -_removed_variance(mean, noise[..., 0], offsets).sum(axis=-1)
             best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, : self._shortlist]
             costs = np.full(linear.shape, np.inf)
@@ -59,6 +58,13 @@ class Bayes(Planner):
             gains = (abs(aimed.conj() @ table[0].T) for aimed, table in pairs)
             start = np.column_stack([gain.argmax(axis=1) for gain in gains])
         return best_combination(cost, self._tables, start)
+
+
+def slot_tables(problem: Problem) -> list[np.ndarray]:
+    """Each slot's codewords (1, C, size), as `best_combination` takes its options."""
+    codebook, scenario = problem.codebook, problem.scenario
+    slots = scenario.probe_layout.slots([codebook.ris] * scenario.surface_count, codebook.bs)
+    return [np.asarray(table)[None] for table in slots]
 
 
 def best_combination(
@@ -112,14 +118,34 @@ def _variance_left(mean: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     pilots, mean = (np.concatenate([each.real, each.imag], axis=2) for each in (pilots, mean))
     ones = np.ones(offsets.shape[:2], offsets.dtype)
     weighted, left = np.dstack([offsets, ones]), np.empty(mean.shape[:2])
-    for episode, (heard, expected) in enumerate(zip(pilots, mean, strict=True)):
-        misfits = np.square(heard[:, 0, :, None] - expected[:, 0, None])
-        for part in range(1, heard.shape[1]):
-            misfits += np.square(heard[:, part, :, None] - expected[:, part, None])
-        sums = np.exp(-np.minimum(misfits, 60, out=misfits), out=misfits) @ weighted[episode]
-        errors = sums[..., :-1] / sums[..., -1:] - offsets[episode, truths]
-        left[episode] = np.einsum("csx,csx->c", errors, errors)
+    for rows in chunks(len(mean), pilots[0, :, 0].size * mean.shape[-1], 2**17):
+        fits = _log_likelihoods(pilots[rows], mean[rows])
+        sums = np.exp(fits, out=fits) @ weighted[rows, None]
+        errors = sums[..., :-1] / sums[..., -1:] - offsets[rows, None, truths]
+        left[rows] = np.einsum("bcsx,bcsx->bc", errors, errors)
     return left / noise.shape[1]
+
+
+@kernel()
+def _log_likelihoods(heard: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """−‖y − m‖², and at least −60, (batch, C, n, S).
+
+    `heard` (batch, C, parts, n) has the pilots y, and `expected` (batch, C, parts, S) the means m.
+    """
+    count, candidates, parts, truths = heard.shape
+    values = np.zeros((count, candidates, truths, expected.shape[-1]), heard.dtype)
+    for episode, candidate, truth in np.ndindex(count, candidates, truths):
+        row = values[episode, candidate, truth]
+        for part in range(parts):
+            pilot, means = (
+                heard[episode, candidate, part, truth],
+                expected[episode, candidate, part],
+            )
+            for sample in range(len(row)):
+                row[sample] -= (pilot - means[sample]) ** 2
+        for sample in range(len(row)):
+            row[sample] = max(row[sample], np.float32(-60))
+    return values
 
 
 @cache
@@ -129,7 +155,7 @@ def _even_noise(components: int, count: int) -> np.ndarray:
     return np.sqrt(-np.log(size)) * phasor(2 * np.pi * (turn - 0.5))
 
 
-def _confusion(levels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _spread_left(levels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """How far apart the samples are that a pilot would not tell apart, (batch, C).
 
     `levels` (batch, C, S) is the real pilot at each sample, over the deviation of the noise. With

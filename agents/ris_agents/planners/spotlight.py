@@ -39,13 +39,11 @@ def spotlight_phases(agent: BeliefAgent, step: Step, positions: np.ndarray) -> n
     phases = (2 * np.pi * step.rng.random(sum(sizes))).astype(np.float32)
     each = positions.shape[1] * sum(sizes)
 
-    def light(piece: slice) -> np.ndarray:
-        start, places = phases[piece], positions[piece]
-        for rows in chunks(len(places), each, 2**17):  # so few that they stay in the cache
-            slots = np.split(start[rows], np.cumsum(sizes)[:-1], axis=1)
-            for own, focus in zip(slots, focusing(agent, places[rows], sized=True), strict=True):
-                lit = (focus @ phasor(-own)[..., None]).conj()  # H θ: `focus` is the conjugate of H
-                own[:] = np.angle((lit.mT @ focus)[:, 0])
-        return start
+    def light(rows: slice) -> np.ndarray:
+        slots = np.split(phases[rows], np.cumsum(sizes)[:-1], axis=1)
+        for own, focus in zip(slots, focusing(agent, positions[rows], sized=True), strict=True):
+            lit = (focus @ phasor(-own)[..., None]).conj()  # H θ: `focus` is the conjugate of H
+            own[:] = np.angle((lit.mT @ focus)[:, 0])
+        return phases[rows]
 
-    return np.concatenate(list(in_threads(light, chunks(len(positions), each, 2**20))))
+    return np.concatenate(list(in_threads(light, chunks(len(positions), each))))

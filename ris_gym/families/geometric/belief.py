@@ -27,6 +27,8 @@ from ris_gym.physics.receiver import with_noise
 
 MAX_TABLE_ENTRIES = 2**26
 """Classes × elements, and classes × delays, for each array. That is half a gigabyte."""
+_TABLE_ENTRIES_AT_ONCE = 2**19
+"""Episodes are scored in groups, because threads hold each other up over many small products."""
 _CLASSES_A_BEAM = 2.7
 """Across a beam's width. A user then loses at most a fifth of its match to its class."""
 _CURVATURE_STEP = 1.0
@@ -86,17 +88,19 @@ class _ClassScan(Scan):
         profiles = [delay_profile(pilots.astype(np.complex64), bins)] * direct
         echoes = whiten @ delay_profile(reflected.astype(np.complex64), bins)
         profiles += [echoes] * scenario.surface_count
-        for episode, row in enumerate(scores):
+        search_clock = ~evidence.anchored & scenario.has_unknown_clock
+        each = sum(beams.shape[-1] for beams in self._beams) * max(bins, self._seen)
+        for rows in chunks(len(heard), each, _TABLE_ENTRIES_AT_ONCE):
             tables = []
             for index, (beams, profile) in enumerate(zip(self._beams, profiles, strict=True)):
-                is_direct = index < direct
-                beam = beams[episode, : self._seen]
-                beam = beam if is_direct or is_white else whiten[episode] @ beam
-                table = self._path_scores(beam, profile[episode])
-                tables.append(table / max(1, table.max() / _DIRECT_SCORE) if is_direct else table)
-            self._combine(
-                tables, scenario.has_unknown_clock and not evidence.anchored[episode], row
-            )
+                is_direct, beam = index < direct, beams[rows, : self._seen]
+                beam = beam if is_direct or is_white else whiten[rows] @ beam
+                table = self._path_scores(beam, profile[rows])
+                if is_direct:
+                    table /= np.maximum(1, table.max(axis=(1, 2), keepdims=True) / _DIRECT_SCORE)
+                tables.append(table)
+            for search, out, *own in zip(search_clock[rows], scores[rows], *tables, strict=True):
+                self._combine(own, search, out)
         return scores
 
     def _extend_beams(self, evidence: Evidence) -> None:
@@ -115,14 +119,14 @@ class _ClassScan(Scan):
         self._seen = steps
 
     def _path_scores(self, beams: np.ndarray, profile: np.ndarray) -> np.ndarray:
-        """|z|² / (1 + E) − log(1 + E), (classes, bins), for a gain with a Gaussian prior."""
+        """|z|² / (1 + E) − log(1 + E), (batch, classes, bins), for a Gaussian gain."""
         if len(self._classes) == 1:
             beams = self.law.receiver.comparable(beams)
-        energy = 1 + self.law.scenario.tones * power_of(beams).sum(axis=0)
-        overlaps = beams.T @ profile.conj()
+        energy = 1 + self.law.scenario.tones * power_of(beams).sum(axis=1).ravel()
+        overlaps = (beams.mT @ profile.conj()).reshape(len(energy), -1)
         scores = np.empty(overlaps.shape, np.float32)
         _fill_scores(overlaps.view(np.float32), energy, np.log(energy), scores)
-        return scores
+        return scores.reshape(len(beams), -1, scores.shape[1])
 
     def _combine(self, tables: list[np.ndarray], search_clock: bool, out: np.ndarray) -> None:
         """Each cell's sum over the paths, at the best clock bias if that must be searched."""
@@ -138,7 +142,14 @@ class _ClassScan(Scan):
             if search_clock:
                 out += table.max(axis=1)[classes.of_cell]
             else:
-                out += table.take(classes.of_cell * table.shape[1] + classes.bin_of_cell)
+                _add_entries(table, classes.of_cell, classes.bin_of_cell, out)
+
+
+@kernel()
+def _add_entries(table: np.ndarray, rows: np.ndarray, bins: np.ndarray, out: np.ndarray) -> None:
+    """`out += table[rows, bins]`, with no array in between."""
+    for cell in range(len(out)):
+        out[cell] += table[rows[cell], bins[cell]]
 
 
 @kernel(fastmath=True)

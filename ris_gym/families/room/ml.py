@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ris_gym.core.randomness import EpisodeRandom
+from ris_gym.core.threads import in_threads
 from ris_gym.families.room.ml_refine import refine
 from ris_gym.families.room.ml_scan import Scanner
 from ris_gym.families.room.signals import probes_of, searchable_model
@@ -39,7 +40,8 @@ class MaximumLikelihood(PointEstimator):
         self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
     ) -> np.ndarray:
         parts = np.array_split(episodes, -(-len(episodes) // _CHUNK_EPISODES))
-        return np.concatenate([best_positions(measurements[part]) for part in parts])
+        found = in_threads(lambda part: best_positions(measurements[part]), parts)
+        return np.concatenate(list(found))
 
 
 @lru_cache(maxsize=2)

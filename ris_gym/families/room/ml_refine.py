@@ -1,5 +1,7 @@
 """The second stage of `ml`: Gauss–Newton from many cells, with the laggards dropped on the way."""
 
+from itertools import groupby
+
 import numpy as np
 
 from ris_gym.families.room.scenario import RoomScenario
@@ -51,12 +53,19 @@ def _linearise(
     chunk = max(1, _CHUNK_ENTRIES // (places.shape[1] * pilots.shape[1]))
     for start in range(0, len(places), chunk):
         part = slice(start, start + chunk)
-        parts = np.array(list(map(ProbeMatrix.signals, probes[part], stencils[part])))
+        parts = _signals(probes[part], stencils[part])
         signals = np.empty((len(parts), places.shape[1], 3, pilots.shape[1]), complex)
         signals.real, signals.imag = parts.transpose(2, 0, 1, 3).reshape(2, *signals.shape)
         heard = signals if scenario.receiver.is_complex else np.abs(signals)
         misfits[part], steps[part] = _gauss_newton(heard, pilots[part, None])
     return misfits, steps * nudge_m
+
+
+def _signals(probes: list[ProbeMatrix], places: np.ndarray) -> np.ndarray:
+    """The split pilots (m, n, 2, T) at `places` (m, n, 2). Shared probes need only one product."""
+    runs = groupby(range(len(probes)), probes.__getitem__)
+    found = [shared.signals(places[list(rows)].reshape(-1, 2)) for shared, rows in runs]
+    return np.concatenate(found).reshape(*places.shape[:2], 2, -1)
 
 
 def _gauss_newton(signals: np.ndarray, pilots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
