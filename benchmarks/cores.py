@@ -20,6 +20,12 @@ PLAYED = [
     ("bayes", "siso", 2048),
     ("random", "street", 512),
     ("spotlight", "street", 256),
+    ("vqc", "siso-halfwave", 4000),
+    ("lstm", "siso", 30_000),
+    ("bcrlb-free", "siso", 512),
+    ("knn", "room", 512),
+    ("ml", "room", 4000),
+    ("pso", "room", 128),
 ]
 BOARD = ["--task=siso-halfwave", "--episodes=10000"]
 BOARD += [f"--agent={name}" for name in ("random", "hierarchical", "bayes", "genie")]

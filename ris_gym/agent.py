@@ -1,10 +1,10 @@
 """The agent protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,15 +15,34 @@ from ris_gym.inference.point import Estimator
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 
+Value = TypeVar("Value")
+
+
+class _OnDemand(Generic[Value]):
+    """A field that may be given a function of the problem, to call when it is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, problem: "Problem", value: "Value | Callable[[Problem], Value]") -> None:
+        vars(problem)[self._name] = value
+
+    def __get__(self, problem: "Problem | None", owner: type) -> Value:
+        if problem is None:
+            raise AttributeError(self._name)  # which tells `dataclass` that there is no default
+        if callable(value := vars(problem)[self._name]):
+            value = vars(problem)[self._name] = value(problem)
+        return value
+
 
 @dataclass(frozen=True)
 class Problem:
     """What an agent may know before the first episode."""
 
     scenario: Scenario
-    codebook: Codebook
-    """The task's shared codebook."""
-    action_space: Any
+    codebook: _OnDemand[Codebook] = _OnDemand()
+    """The task's shared `Codebook`. Shaping it can take seconds, so that waits until it is read."""
+    action_space: _OnDemand[Any] = _OnDemand()
     """The space of one episode's action."""
     max_codewords: int | None = None
     """The most RIS codewords that an agent's own codebook may have; None for no limit."""
@@ -34,6 +53,10 @@ class Problem:
     """The budget of cost evaluations in the solver environment; None in the sensing ones."""
     options: str = ""
     """The command-line options that name this task, for messages that suggest a command."""
+
+    def playing(self, codebook: Codebook | None, action_space: Any) -> "Problem":
+        """This problem with other actions. An agent with no codebook still sees the shared one."""
+        return replace(self, codebook=codebook or vars(self)["codebook"], action_space=action_space)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ris_agents.solvers.searching import SearchAgent
 from ris_gym.agent import Agent, Problem, Step
-from ris_gym.codebooks.schedule import FixedSchedule
+from ris_gym.codebooks.schedule import fixed_actions
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.estimators import find_estimator
 from ris_gym.inference.point import Estimator
@@ -25,10 +25,9 @@ class Scheduled(Agent):
 
     def setup(self, problem: Problem) -> None:
         self._solver: SearchAgent | None = None
-        self.estimator = None
+        self.problem, self.estimator = problem, None
         if problem.evaluations is None:
             self.estimator = self._given
-            self._actions = FixedSchedule(problem.scenario, problem.codebook).actions
         elif isinstance(optimiser := find_estimator(self._given), Optimiser):
             self._solver = SearchAgent(optimiser)
             self._solver.setup(problem)
@@ -38,4 +37,4 @@ class Scheduled(Agent):
     def act(self, step: Step) -> np.ndarray:
         if self._solver is not None:
             return self._solver.act(step)
-        return np.tile(self._actions[step.t], (len(step.observation), 1))
+        return np.tile(fixed_actions(self.problem.action_space, step.t), (len(step.observation), 1))

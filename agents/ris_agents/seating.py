@@ -1,6 +1,5 @@
 """Setting an agent up to choose probes, whether a simulator or a radio will take them."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from ris_agents.registry import code_of
@@ -9,6 +8,7 @@ from ris_gym.codebooks.actions import actions_for
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.codebooks.loading import is_file, load_codebook
 from ris_gym.core.errors import UnsupportedTask
+from ris_gym.estimators import load_estimator
 from ris_gym.inference.point import Estimator
 
 
@@ -27,16 +27,16 @@ def seat(agent: Agent, problem: Problem, estimator: str | Estimator | None = Non
     """Run the agent's `setup`, and leave in `agent.problem` what it really plays."""
     scenario, agent.problem = problem.scenario, problem
     agent.setup(problem)
+    chosen = estimator or agent.estimator or scenario.default_estimator
+    own = agent.estimators.get(chosen) if isinstance(chosen, str) else None
+    if not scenario.has_data_step:  # it may refuse the scenario, before a codebook is shaped
+        load_estimator(own or chosen, scenario)
     codebook = None
     if not agent.continuous:
         codebook = problem.codebook if agent.codebook is None else _own_codebook(agent, problem)
         if is_file(agent.codebook):
             code_of(agent).note_file(str(agent.codebook))
-    actions = actions_for(scenario, codebook, ())
-    played = codebook or problem.codebook
-    agent.problem = replace(problem, codebook=played, action_space=actions.space)
-    chosen = estimator or agent.estimator or scenario.default_estimator
-    own = agent.estimators.get(chosen) if isinstance(chosen, str) else None
+    agent.problem = problem.playing(codebook, actions_for(scenario, codebook, ()).space)
     return Seat(codebook, chosen, own or chosen)
 
 

@@ -170,6 +170,7 @@ def open_folder(path: Path | None, add: bool = False) -> Iterator[Folder]:
         pages = [path / MARKDOWN, path / HTML]
         if not add and (result_files(path) or any(page.exists() for page in pages)):
             raise InputError(f"{path} already holds results. Choose another --out, or pass --add.")
+        worker.start()
         yield Folder(path, worker)
 
 

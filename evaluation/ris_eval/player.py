@@ -1,5 +1,6 @@
 """Setting an agent up on a task, and playing batches of its episodes."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,13 @@ import numpy as np
 
 from ris_agents import AGENTS, AgentLike, load_agent
 from ris_agents.planners.data_beam import with_data_beam
-from ris_agents.registry import code_of
+from ris_agents.registry import TRAINABLE_AGENTS, code_of
 from ris_agents.seating import seat
+from ris_agents.training.agent import find_shipped
 from ris_agents.user_code import UserCode
 from ris_eval.result import Track, episode_outcomes
 from ris_eval.tasks import Task
+from ris_eval.twins import rebound, twin_of
 from ris_gym.agent import Agent
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.errors import InputError, UnsupportedTask
@@ -22,7 +25,6 @@ from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, Active
 from ris_gym.envs.playing import steps
 from ris_gym.envs.shells import BatchedEnv
 from ris_gym.envs.solver import NLoSSolverVectorEnv
-from ris_gym.estimators import load_estimator
 from ris_gym.inference.point import Estimator
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
@@ -68,8 +70,8 @@ class Player:
 
     agent: Agent
     code: UserCode
-    env: Callable[[int], BatchedEnv]
-    """The agent's environment, for a batch of this size. The last one is kept."""
+    new_env: partial[Any]
+    """Makes the environment, for a batch of some size."""
     seed: int
     track: Track
     estimator: str
@@ -79,15 +81,31 @@ class Player:
     def __post_init__(self) -> None:
         self.acting = with_data_beam(self.agent)
         """The agent, with the belief's data beam if it needs one."""
+        self.env: Callable[[int], BatchedEnv] = lru_cache(1)(self.new_env)
+        """`new_env`, but the last environment is kept."""
+
+    @property
+    def uses_default_estimator(self) -> bool:
+        """Whether its estimates are those of the scenario's own estimator."""
+        default = self.agent.problem.scenario.default_estimator
+        return self.new_env.keywords.get("estimator") in ("default", default)
+
+    def twin(self) -> "Player":
+        """One that can play another batch at the same time, if the agent `has_twins`."""
+        twin = copy.copy(self)
+        twin.acting = twin_of(self.acting)
+        options = {k: rebound(x, self.agent, twin.acting) for k, x in self.new_env.keywords.items()}
+        twin.env = lru_cache(1)(partial(self.new_env, **options))
+        return twin
 
     def play(
         self,
         first: int,
         count: int,
         pinned: np.ndarray | None,
-        watch: Callable[[np.ndarray, Measurements], None] | None = None,
+        watch: Callable[[Mapping[str, Any], Measurements], None] | None = None,
     ) -> Played:
-        """Play `count` episodes. `watch` is shown each frame's positions and measurements."""
+        """Play `count` episodes. `watch` is shown each frame's last `info` and its pilots."""
         env, ends = self.env(count), []
         with self.code.running():
             for info in steps(self.acting, env, self.seed, first, pinned):
@@ -96,7 +114,7 @@ class Player:
                     if self.track == "fixed schedule":
                         self._check_schedule(env.measurements)
                     if watch:
-                        watch(info["position"], env.measurements)
+                        watch(info, env.measurements)
         return scored(env.scenario, ends)
 
     def _check_schedule(self, heard: Measurements) -> None:
@@ -122,8 +140,11 @@ def make_player(
     """`task` is what the agent is told, and `truth`, if it differs, is what makes the pilots."""
     if task.evaluations is not None:
         _check_solver(agent, task, estimator)
+    problem = task.problem(shared, transfer)
+    if isinstance(agent, str) and agent in TRAINABLE_AGENTS:
+        find_shipped(agent, problem)  # if there is none, say so before torch is imported
     actor = load_agent(agent, also_known=["genie"])
-    code, actor.problem = code_of(actor), task.problem(shared, transfer)
+    code, actor.problem = code_of(actor), problem
     with code.running():
         if task.evaluations is not None:
             return _solver(actor, code, task, split, seed)
@@ -143,16 +164,14 @@ def _sensor(
     if scenario.has_data_step and estimator is not None:
         raise InputError("The rate objective takes no estimator: it scores the data beam.")
     codebook, chosen, resolved = seat(actor, problem, estimator)
-    env = lru_cache(1)(
-        partial(
-            ActiveSensingContinuousVectorEnv if codebook is None else ActiveSensingVectorEnv,
-            scenario=truth or scenario,
-            assumed_scenario=scenario,
-            codebook=codebook,
-            estimator=None if scenario.has_data_step else load_estimator(resolved, scenario),
-            observation=actor.observation,
-            split=split,
-        )
+    env = partial(
+        ActiveSensingContinuousVectorEnv if codebook is None else ActiveSensingVectorEnv,
+        scenario=truth or scenario,
+        assumed_scenario=scenario,
+        codebook=codebook,
+        estimator=None if scenario.has_data_step else resolved,
+        observation=actor.observation,
+        split=split,
     )
     env(1)  # so that a mistake in its options shows now
     name = chosen if isinstance(chosen, str) else _describe(chosen)
@@ -160,8 +179,9 @@ def _sensor(
     if not actor.adaptive:  # only the data beams have to be sent
         bits = control_bits(scenario, codebook) // scenario.frame_steps * scenario.has_data_step
         return Player(actor, code, env, seed, "fixed schedule", name, bits)
-    track: Track = "shared codebook" if codebook is problem.codebook else "own codebook"
-    track = "codebook-free" if codebook is None else track
+    track: Track = "codebook-free"
+    if codebook is not None:
+        track = "shared codebook" if codebook is problem.codebook else "own codebook"
     return Player(actor, code, env, seed, track, name, control_bits(scenario, codebook))
 
 
@@ -177,8 +197,9 @@ def _check_solver(agent: AgentLike, task: Task, estimator: str | Estimator | Non
 
 def _solver(actor: Agent, code: UserCode, task: Task, split: str, seed: int) -> Player:
     problem = actor.problem
-    options = {"codebook": problem.codebook, "evaluations": task.evaluations, "split": split}
-    env = lru_cache(1)(partial(NLoSSolverVectorEnv, scenario=task.scenario, **options))  # type: ignore[arg-type]
+    options: dict[str, Any] = {"codebook": problem.codebook, "evaluations": task.evaluations}
+    env = partial(NLoSSolverVectorEnv, scenario=task.scenario, split=split, **options)
+    env(num_envs=1)  # so that a scenario which cannot be searched is refused now
     actor.setup(problem)
     if actor.codebook is not None or actor.estimator is not None:
         raise UnsupportedTask(

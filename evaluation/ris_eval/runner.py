@@ -1,9 +1,11 @@
 """`evaluate`: one agent on one task."""
 
+import math
 import os
+import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
@@ -21,7 +23,9 @@ from ris_eval.progress import progress_bar
 from ris_eval.references import References
 from ris_eval.result import Origin, Request, Result
 from ris_eval.tasks import Task, load_task
+from ris_eval.twins import BATCHES_AT_ONCE, has_twins, side_by_side
 from ris_gym.codebooks.loading import CodebookLike, load_codebook
+from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import InputError, UnsupportedTask, one_of, whole_number
 from ris_gym.core.records import validated
 from ris_gym.envs.sensing_core import checked_assumption
@@ -33,6 +37,8 @@ from ris_gym.physics.channel import SPLITS
 MAX_EPISODES = 100_000_000
 _BATCH_COEFFICIENTS = 2**21
 _SOLVER_BATCH = 32
+_LEAST_BATCH = 32
+"""Smaller batches would spend more of their time in Python, and so be slower on one core."""
 
 
 def evaluate(
@@ -136,19 +142,23 @@ class Evaluation:
                 raise UnsupportedTask("genie plays no probes, and takes no codebook or estimator.")
             self.player = Genie(task.scenario, self._split, self._seed)
         else:
+            shared = None  # the default one is built only if it is needed
+            if codebook is not None or codebook_size is not None:
+                shared = load_codebook(codebook, assumed.scenario, codebook_size)
             self.player = make_player(
                 agent,
                 assumed,
                 self._split,
                 self._seed,
                 truth=task.scenario,
-                shared=load_codebook(codebook, assumed.scenario, codebook_size),
+                shared=shared,
                 estimator=estimator,
                 transfer=transfer,
             )
+        actor = self.player.agent
+        self._side_by_side = has_twins(agent, estimator, task.scenario)
         claims = {
-            key: getattr(self.player.agent, key, each.default)
-            for key, each in Origin.model_fields.items()
+            key: getattr(actor, key, each.default) for key, each in Origin.model_fields.items()
         }
         self._origin = validated(Origin, claims, "agent attribute")
         if (codebook or codebook_size) and self.player.track in ("own codebook", "codebook-free"):
@@ -186,26 +196,40 @@ class Evaluation:
         show: Callable[[int], None] = lambda done: None,
     ) -> Result:
         """Play the first `episodes`, and call `show` with the number done after each batch."""
-        task, player, batch = self._task, self.player, batch or _batch_size(self._task)
-        arrays: dict[str, Any] = dict.fromkeys(Played._fields)
-        yardsticks, seconds = None, 0.0
-        if references and not task.scenario.has_data_step:
-            yardsticks = References(task.scenario, self._split, self._seed)
-        for first in range(0, episodes, batch):
-            rows = np.arange(first, min(first + batch, episodes))
-            users = None if pinned is None else pinned[rows % len(pinned)]
-            started = time.perf_counter()
-            if yardsticks and isinstance(player, Player):
-                played = player.play(first, len(rows), users, partial(yardsticks.add, first))
+        _keep_freed_memory()
+        task, player, yardsticks = self._task, self.player, None
+        if references and isinstance(player, Player) and not task.scenario.has_data_step:
+            is_rescored = player.uses_default_estimator
+            yardsticks = References(task.scenario, self._split, self._seed, is_rescored)
+        batches = self._batches(episodes, batch)
+        this_thread, durations = threading.local(), []
+
+        def play(rows: slice) -> Played:
+            started, first, count = time.perf_counter(), rows.start, rows.stop - rows.start
+            users = None if pinned is None else pinned[np.arange(first, rows.stop) % len(pinned)]
+            if isinstance(player, Genie):
+                played = player.play(first, count, users)
             else:
-                played = player.play(first, len(rows), users)
-            seconds += time.perf_counter() - started
-            for name, part in played._asdict().items():
-                if part is not None:
-                    if first == 0:
-                        arrays[name] = np.empty((episodes, *part.shape[1:]))
-                    arrays[name][rows] = part
-            show(first + len(rows))
+                if not hasattr(this_thread, "player"):
+                    this_thread.player = player.twin() if self._side_by_side else player
+                watch = partial(yardsticks.add, first) if yardsticks else None
+                played = this_thread.player.play(first, count, users, watch)
+            durations.append(time.perf_counter() - started)
+            return played
+
+        arrays: dict[str, Any] = dict.fromkeys(Played._fields)
+        started, in_turn = time.perf_counter(), nullcontext(map(play, batches))
+        with side_by_side(play, batches) if self._side_by_side else in_turn as outcomes:
+            for rows, played in zip(batches, outcomes, strict=True):
+                for name, part in played._asdict().items():
+                    if part is not None:
+                        if rows.start == 0:
+                            arrays[name] = np.empty((episodes, *part.shape[1:]))
+                        arrays[name][rows] = part
+                show(rows.stop)
+        seconds = min(sum(durations), time.perf_counter() - started)  # batches may overlap
+        if yardsticks:  # their share of the time is not the agent's
+            seconds *= 1 - yardsticks.seconds / sum(durations)
 
         places = None if pinned is None else tuple(map(tuple, pinned.tolist()))
         code = player.code if isinstance(player, Player) else None
@@ -224,11 +248,20 @@ class Evaluation:
             control_bits=player.control_bits,
             **self._origin.model_dump(),
             setup_seconds=self._setup_seconds,
-            seconds_per_episode=(seconds - (yardsticks.seconds if yardsticks else 0)) / episodes,
+            seconds_per_episode=seconds / episodes,
             rescored_rmse_m=yardsticks.rescored_rmse_m if yardsticks else None,
             bound_rmse_m=yardsticks.bound_rmse_m if yardsticks else None,
             **arrays,
         )
+
+    def _batches(self, episodes: int, size: int | None) -> list[slice]:
+        """The rows of each batch. They are the same for any number of cores."""
+        if size is None:
+            size = _batch_size(self._task)
+            if self._side_by_side:  # equal batches in whole rounds leave no core waiting
+                count = BATCHES_AT_ONCE * math.ceil(episodes / (BATCHES_AT_ONCE * size))
+                size = min(size, max(_LEAST_BATCH, math.ceil(episodes / count)))
+        return chunks(episodes, 1, episodes, size)
 
 
 def marked_name(
@@ -268,6 +301,15 @@ def assuming(task: Task, assumed: ScenarioLike) -> Task:
     return replace(
         task, name=GEOMETRY if is_geometry else other.name, scenario=scenario, options=other.options
     )
+
+
+def _keep_freed_memory() -> None:
+    """Linux's C library returns freed memory to the system at once, and then has to fetch it again.
+
+    That takes up to a fifth of an evaluation. But it keeps twice the largest block that it has ever
+    freed, up to blocks of 32 MB. This one is never touched, so it costs nothing.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 @cache

@@ -51,15 +51,21 @@ class Task:
 
     def problem(self, codebook: Codebook | None = None, transfer: bool = False) -> Problem:
         """What an agent is told before it plays this task's environment."""
-        shared = codebook or load_codebook(None, self.scenario)
-        if self.evaluations is None:
-            space: Any = CodewordActions(self.scenario, shared, ()).space
-        else:
-            space = SolverCore((), self.scenario, shared, evaluations=self.evaluations).action_space
-        limits = (self.max_codewords, self.max_bs_codewords)
+        shared, limits = codebook or _default_codebook, (self.max_codewords, self.max_bs_codewords)
         return Problem(
-            self.scenario, shared, space, *limits, transfer, self.evaluations, self.options
+            self.scenario, shared, _action_space, *limits, transfer, self.evaluations, self.options
         )
+
+
+def _default_codebook(problem: Problem) -> Codebook:
+    return load_codebook(None, problem.scenario)
+
+
+def _action_space(problem: Problem) -> Any:
+    scenario, codebook = problem.scenario, problem.codebook
+    if problem.evaluations is None:
+        return CodewordActions(scenario, codebook, ()).space
+    return SolverCore((), scenario, codebook, evaluations=problem.evaluations).action_space
 
 
 def _task(name: str, scenario: Scenario, summary: str, description: str, **rules: Any) -> Task:
@@ -224,7 +230,8 @@ TASKS = {
             "the rate of a data beam, after 6 pilots with no direct path",
             "The street with the direct path blocked. The aim is not the position but the data "
             "rate: after six pilots, the agent sets the beam that the data is sent with.",
-            **_SITE | {"left_out": (*_SITE["left_out"], "best-fixed")},
+            # `ml` is an estimator, and the rate objective has no use for one.
+            **_SITE | {"left_out": (*_SITE["left_out"], "best-fixed", "ml")},
             ranked_by="rate",
         ),
         _task(

@@ -72,6 +72,11 @@ class Worker:
             return value
         raise UnsupportedTask(value) if kind == "unsupported" else InputError(value)
 
+    def start(self) -> None:
+        """Start the process now, so that it makes its imports while the caller does other work."""
+        if self._process is None or self._process.poll() is not None:
+            self._start()
+
     def stop(self) -> None:
         """End the process, whatever it is doing."""
         process, self._process = self._process, None
@@ -82,8 +87,7 @@ class Worker:
             process.wait()
 
     def _outcome(self, job: Any, waiting: Callable[[int], None]) -> tuple[str, Any]:
-        if self._process is None or self._process.poll() is not None:
-            self._start()
+        self.start()
         process, done = self._process, 0
         assert process is not None and process.stdin is not None
         with suppress(OSError):  # If it has just died, the loop below says so.
@@ -131,6 +135,7 @@ def serve() -> None:
         os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
+    import ris_eval.runner  # noqa: F401  Every job needs it, and the first may not have come yet.
     from ris_eval.failures import describe_failure
 
     while True:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from ris_gym.codebooks.actions import CodewordActions
 from ris_gym.codebooks.codebook import Codebook
@@ -36,6 +38,9 @@ class FixedSchedule(Schedule):
 
     def __init__(self, scenario: Scenario, codebook: Codebook) -> None:
         decoder = CodewordActions(scenario, codebook, ())
-        super().__init__(
-            scenario, decoder, np.arange(scenario.pilots)[:, None] % decoder.space.nvec
-        )
+        super().__init__(scenario, decoder, fixed_actions(decoder.space, range(scenario.pilots)))
+
+
+def fixed_actions(space: spaces.MultiDiscrete, t: ArrayLike) -> np.ndarray:
+    """The fixed schedule's actions (..., action size) at the steps `t` (...)."""
+    return np.asarray(t)[..., None] % space.nvec

@@ -21,20 +21,26 @@ def derive_key(*parts: object) -> int:
 class Tape:
     """An endless table of random words, with one row for each episode.
 
-    PCG64 jumps to any row in constant time, so rows can be read in any order and number.
+    PCG64 jumps to any row in constant time, so rows can be read in any order and number, and by
+    several threads at once.
     """
 
     def __init__(self, key: int) -> None:
-        self._generator = np.random.PCG64DXSM(key)
-        self._offset = 0
+        self._key, self._spare = key, list[tuple[np.random.PCG64DXSM, int]]()
+        """The generators that no thread is reading, each with the word that it has come to."""
 
     def words(self, first: int, count: int, width: int) -> np.ndarray:
         """Rows `first` to `first + count`, as uint64 (count, width)."""
         first, count, width = index(first), index(count), index(width)  # NumPy's would overflow
-        if first * width != self._offset:
-            self._generator.advance((first * width - self._offset) % 2**128)
-        self._offset = (first + count) * width
-        return self._generator.random_raw((count, width))
+        try:
+            generator, offset = self._spare.pop()
+        except IndexError:
+            generator, offset = np.random.PCG64DXSM(self._key), 0
+        if first * width != offset:
+            generator.advance((first * width - offset) % 2**128)
+        words = generator.random_raw((count, width))
+        self._spare.append((generator, (first + count) * width))
+        return words
 
     def uniform(self, first: int, count: int, width: int) -> np.ndarray:
         """Uniform float64 in [0, 1), (count, width)."""

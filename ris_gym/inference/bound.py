@@ -6,6 +6,7 @@ import numpy as np
 
 from ris_gym.core.arrays import chunks, numeric
 from ris_gym.core.errors import InputError
+from ris_gym.core.threads import in_threads
 from ris_gym.physics.family import pilot_law
 from ris_gym.physics.measurements import bs_or_ones, check_unit_modulus
 from ris_gym.physics.scenario import Scenario
@@ -37,10 +38,15 @@ def error_bound_m(scenario: Scenario, ris: Any, positions: Any, bs: Any = None) 
     bs, positions = bs.reshape(-1, *bs.shape[-2:]), positions.reshape(-1, dimensions)
 
     law, fisher = pilot_law(scenario), np.empty((len(positions), dimensions, dimensions))
-    each = pilots * (pilots + scenario.tones + scenario.probe_layout.coefficients)
-    for rows in chunks(len(positions), each, 2**17):
+
+    def information(rows: slice) -> np.ndarray:
         probes = (ris, bs) if len(ris) == 1 else (ris[rows], bs[rows])
-        fisher[rows] = law.information(*probes, positions[rows])
+        return law.information(*probes, positions[rows])
+
+    each = pilots * (pilots + scenario.tones + scenario.probe_layout.coefficients)
+    parts = chunks(len(positions), each, 2**17)
+    for rows, part in zip(parts, in_threads(information, parts), strict=True):
+        fisher[rows] = part
     strengths = np.linalg.eigvalsh(fisher)
     regular = strengths[:, 0] > _SINGULAR * strengths[:, -1]
     variances = (1 / np.where(regular[:, None], strengths, 1)).sum(axis=1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ris_gym.core.arrays import chunks
 from ris_gym.core.randomness import EpisodeRandom, derive_key
+from ris_gym.core.threads import in_threads
 from ris_gym.inference import belief
 from ris_gym.inference.neighbours import find_neighbours
 from ris_gym.inference.point import Estimator
@@ -40,7 +41,7 @@ class Fingerprints:
         """The weighted mean (batch, D) of the positions whose fingerprints match best."""
         each = measurements.pilots.shape[1] * max(self._channels.shape)
         parts = chunks(len(measurements), each, 2**17)
-        return np.concatenate([self._match(measurements[rows]) for rows in parts])
+        return np.concatenate(list(in_threads(lambda rows: self._match(measurements[rows]), parts)))
 
     def _match(self, measurements: Measurements) -> np.ndarray:
         distances = self._squared_distances(measurements)

@@ -64,6 +64,11 @@ class ChannelModel(ABC):
         self.scenario: Any = scenario
         self.receiver = scenario.receiver
 
+    @property
+    def is_built_in(self) -> bool:
+        """A user's model may keep state while it draws, so only ours draw on several threads."""
+        return type(self).__module__.startswith("ris_gym.")
+
     @abstractmethod
     def draw(self, draws: EpisodeDraws, pinned: np.ndarray | None) -> Episodes:
         """Some episodes, with their users at `pinned` (episodes, D) if that is given."""

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from ris_gym.core.errors import one_of, whole_number
 from ris_gym.core.randomness import EpisodeRandom, Tape, derive_key
+from ris_gym.core.threads import in_threads
 from ris_gym.physics.channel import SPLITS, Episodes
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.family import channel_model
@@ -67,10 +69,15 @@ class EpisodeStream:
         pieces, whole = round(count / self.chunk), list[np.ndarray]()
         if pieces <= 1:
             return self.model.draw(self.draws(first, count, frame), positions)
-        for piece in range(pieces):
-            start, end = piece * count // pieces, (piece + 1) * count // pieces
+
+        def drawn(span: tuple[int, int]) -> Episodes:
+            start, end = span
             pinned = None if positions is None else positions[start:end]
-            users, channel = self.model.draw(self.draws(first + start, end - start, frame), pinned)
+            return self.model.draw(self.draws(first + start, end - start, frame), pinned)
+
+        spans = list(pairwise(piece * count // pieces for piece in range(pieces + 1)))
+        drawings = (in_threads if self.model.is_built_in else map)(drawn, spans)
+        for (start, end), (users, channel) in zip(spans, drawings, strict=True):
             parts = (users, *channel)
             whole = whole or [np.empty((count, *part.shape[1:]), part.dtype) for part in parts]
             for array, part in zip(whole, parts, strict=True):

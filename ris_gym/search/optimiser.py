@@ -6,8 +6,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, ValidationError
 
+from ris_gym.core.arrays import chunks
 from ris_gym.core.randomness import EpisodeRandom
 from ris_gym.core.records import Count, Frozen, Number, first_mistake
+from ris_gym.core.threads import in_threads
 from ris_gym.inference.cost import cost_type
 from ris_gym.inference.point import PointEstimator
 from ris_gym.physics.measurements import Measurements
@@ -48,12 +50,15 @@ class Optimiser(Frozen, PointEstimator):
     def search_episodes(
         self, measurements: Measurements, episodes: np.ndarray, rng: EpisodeRandom
     ) -> np.ndarray:
-        scenario, generators, found = measurements.scenario, rng.generators(), []
-        for start in range(0, len(episodes), _CHUNK_EPISODES):
-            part = episodes[start : start + _CHUNK_EPISODES]
+        scenario, generators = measurements.scenario, rng.generators()
+
+        def found(rows: slice) -> np.ndarray:
+            part = episodes[rows]
             search = self.search(scenario, Draws([generators[episode] for episode in part]))
-            found.append(run(search, cost_type(scenario)(measurements[part])).positions)
-        return np.concatenate(found)
+            return run(search, cost_type(scenario)(measurements[part])).positions
+
+        parts = chunks(len(episodes), 1, most=_CHUNK_EPISODES)
+        return np.concatenate(list(in_threads(found, parts)))
 
 
 def rounds_within(steps: int, candidates: int, population: int) -> int:

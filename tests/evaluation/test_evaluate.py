@@ -10,6 +10,8 @@ from conftest import DISCRETE
 
 import ris_gym
 from ris_eval import evaluate
+from ris_gym.codebooks.loading import load_codebook
+from ris_gym.core.errors import UnsupportedTask
 from ris_gym.physics.stream import EpisodeStream
 
 
@@ -152,3 +154,26 @@ def test_memory_grows_only_by_the_results():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ris_gym.InputError, match=message):
         evaluate(**{"agent": "random", **arguments})
+
+
+def test_the_shared_codebook_is_shaped_only_for_an_agent_that_plays_it(monkeypatch):
+    shaped = []
+    monkeypatch.setattr(
+        "ris_eval.tasks.load_codebook", lambda *given: shaped.append(given) or load_codebook(*given)
+    )
+    evaluate("spotlight", "siso", 2)
+    for agent, task in [("ml", "siso"), ("ekf", "siso"), ("a2c", "siso-halfwave")]:
+        with pytest.raises(UnsupportedTask):
+            evaluate(agent, task, 2)
+    assert not shaped
+    evaluate("random", "siso", 2)
+    assert len(shaped) == 1
+
+
+def test_references_reuse_the_estimates_of_the_tasks_own_estimator(monkeypatch):
+    other = evaluate("random", "siso", 40, estimator="knn", references=True)
+    monkeypatch.delattr("ris_eval.references.locate")
+    own = evaluate("random", "siso", 40, references=True)
+    assert own.rescored_rmse_m == pytest.approx(other.rescored_rmse_m, rel=1e-12)
+    assert own.rescored_rmse_m == pytest.approx(own.rmse_m, rel=1e-12)
+    assert other.rmse_m != pytest.approx(own.rmse_m)

@@ -87,6 +87,7 @@ class Planner(BeliefAgent):
     def act(self, step: Step) -> np.ndarray:
         heard = step.measurements
         if step.t == step.frame == 0:
+            self._follow(step)
             return np.repeat(self._opening, len(heard), axis=0)
         positions, links = self.draw(step), 1 + self.scenario.surface_count
         # A forecast has a covariance for each sample at first, and later one for them all.

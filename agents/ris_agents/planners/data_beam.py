@@ -3,10 +3,11 @@
 import numpy as np
 
 from ris_agents.planners.base import BeliefAgent, focusing
-from ris_agents.planners.bayes import best_combination
+from ris_agents.planners.bayes import best_combination, slot_tables
 from ris_gym.agent import Agent, Problem, Step
 from ris_gym.core.arrays import chunks, phasor, power_of, unit_modulus
 from ris_gym.core.errors import UnsupportedTask
+from ris_gym.core.threads import in_threads
 from ris_gym.physics.link import genie_link
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.stream import EpisodeStream
@@ -36,9 +37,9 @@ class DataBeam(BeliefAgent):
             raise UnsupportedTask(
                 f"The agent does not choose the data beam, and no belief can choose it. {error}"
             ) from None
-        scenario, codebook = problem.scenario, problem.codebook
-        tables = scenario.probe_layout.slots([codebook.ris] * scenario.surface_count, codebook.bs)
-        self._tables = [np.asarray(table)[None] for table in tables]
+        scenario = problem.scenario
+        if not self.continuous or scenario.probe_layout.bs_size:
+            self._tables = slot_tables(problem)
         typical = EpisodeStream(scenario, "train", 0).draw(0, 32).channel
         self._best_gain = float(np.median(genie_link(self.model, typical).gain))
 
@@ -51,7 +52,8 @@ class DataBeam(BeliefAgent):
         positions, links = self.draw(step), 1 + scenario.surface_count
         each = self._samples * (4 * scenario.probe_layout.coefficients + (links * step.t) ** 2)
         parts = chunks(len(heard), each)
-        return np.concatenate([self._choose(heard[rows], positions[rows]) for rows in parts])
+        chosen = in_threads(lambda rows: self._choose(heard[rows], positions[rows]), parts)
+        return np.concatenate(list(chosen))
 
     def _choose(self, heard: Measurements, positions: np.ndarray) -> np.ndarray:
         if not self.continuous:

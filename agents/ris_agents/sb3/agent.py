@@ -1,6 +1,7 @@
 """Any Stable-Baselines3 model as an agent."""
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ from ris_gym.families.loading import ScenarioLike, load_scenario
 
 _UNSTATED: Any = object()
 """The default of an argument for which None is a statement."""
+_PREDICTING = threading.RLock()
+"""A policy keeps its latest distribution, so batches that are played side by side take turns."""
 
 
 class SB3Agent(Agent):
@@ -176,11 +179,12 @@ class SB3Agent(Agent):
             observation = self._normaliser.normalize_obs(observation)
         if is_first:
             self._state: Any = None
-        if self.deterministic:
-            starts = np.full(len(observation), is_first)
-            action, self._state = self.model.predict(observation, self._state, starts, True)
-        else:
-            action = self._sample(observation, step.rng)
+        with _PREDICTING:
+            if self.deterministic:
+                starts = np.full(len(observation), is_first)
+                action, self._state = self.model.predict(observation, self._state, starts, True)
+            else:
+                action = self._sample(observation, step.rng)
         if isinstance(self._aiming, Shaping):
             return self._memory.phases(action)
         if self._index_sizes is not None:

@@ -120,10 +120,10 @@ def _changes(trained: Scenario, header: Header, problem: Problem) -> list[str]:
         changed = [field for field in changed if field not in ALLOWANCE_FIELDS]
     if header.evaluations != problem.evaluations:
         changed.append("environment")
-    # A checkpoint may name the codebook as it was before the hardware's rounding.
-    digests = map(codebook_digest, filter(None, (problem.codebook, problem.codebook.unrounded)))
-    if not changed and header.codebook_sha256 and header.codebook_sha256 not in digests:
-        changed.append("codebook")
+    if not changed and header.codebook_sha256:
+        # A checkpoint may name the codebook as it was before the hardware's rounding.
+        digests = map(codebook_digest, filter(None, (problem.codebook, problem.codebook.unrounded)))
+        changed += ["codebook"] * (header.codebook_sha256 not in digests)
     return changed
 
 

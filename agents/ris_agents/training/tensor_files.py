@@ -1,18 +1,24 @@
-"""Safetensors files with a JSON header, a format version and a checksum. Nothing is unpickled."""
+"""Safetensors files with a JSON header, a format version and a checksum. Nothing is unpickled.
+
+Reading a header does not import torch, which takes seconds.
+"""
+
+from __future__ import annotations
 
 import hashlib
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import safetensors
-import safetensors.torch
-from torch import Tensor
 
 from ris_gym.core.errors import InputError
 from ris_gym.core.files.access import reading
 from ris_gym.core.storage import check_format_version, write_atomically
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 FORMAT_VERSION = 1
 _KEY = "ris-gym"
@@ -24,7 +30,7 @@ def write_tensors(
     """Replace `path` in one step, so that an interruption leaves the previous file."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     envelope = {"kind": kind, "format_version": FORMAT_VERSION, "sha256": _digest(tensors)}
-    data = safetensors.torch.save(tensors, {_KEY: json.dumps(envelope | {"header": header})})
+    data = _saved(tensors, {_KEY: json.dumps(envelope | {"header": header})})
     write_atomically(path, data, overwrite=True)
 
 
@@ -46,7 +52,7 @@ def _read(
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file.")
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        with safetensors.safe_open(path, "pt" if with_tensors else "numpy") as file:
             envelope = json.loads((file.metadata() or {}).get(_KEY, "null"))
             _check_envelope(path, kind, envelope)
             names = file.keys() if with_tensors else ()
@@ -70,4 +76,10 @@ def _check_envelope(path: str | os.PathLike[str], kind: str, envelope: Any) -> N
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:
-    return hashlib.sha256(safetensors.torch.save(tensors)).hexdigest()
+    return hashlib.sha256(_saved(tensors)).hexdigest()
+
+
+def _saved(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    from safetensors.torch import save
+
+    return save(tensors, metadata)
