@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ris_gym.core.arrays import Array, chunks, inverse_root, joined, map_arrays, power_of
+from ris_gym.core.arrays import Array, chunks, constant, inverse_root, joined, map_arrays, power_of
 from ris_gym.physics.channel import ChannelModel
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
@@ -151,6 +151,12 @@ class GaussianLaw(PilotLaw):
     @abstractmethod
     def response(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The coefficients' means (..., X), and their variances unless they are all zero."""
+
+    def scatter(self, surfaces: Sequence[Array], bs: Array, positions: np.ndarray) -> Array:
+        """The fading's covariance (batch, T, T) at `positions` (batch, D), on NumPy or torch."""
+        weights, variance = self.weights(surfaces, bs), self.response(positions[:, None])[1]
+        scaled = weights * (0 if variance is None else constant(variance, weights))
+        return scaled @ weights.conj().mT
 
     def probe_weights(self, ris: np.ndarray, bs: np.ndarray) -> np.ndarray:
         """`weights` (..., T, X), when the hardware is asked for `ris` (..., T, K, N) and `bs`."""

@@ -10,6 +10,7 @@ from ris_agents.learned.illumination import illumination
 from ris_agents.learned.layers import probe_size
 from ris_agents.learned.networks import AdaptiveNetwork, FixedNetwork, Network, State
 from ris_agents.learned.recipe import Recipe
+from ris_agents.learned.sharpness import squared_bounds
 from ris_agents.training.allowance import Allowance
 from ris_agents.training.precision import single_precision
 from ris_agents.training.quantiser import Quantised, Quantiser
@@ -38,6 +39,13 @@ class Rollout(NamedTuple):
     state: State
     link: Link | None
     """What the data beam earned."""
+
+    def probes(self) -> tuple[Tensor, Tensor]:
+        """The pilots' `ris` (batch, T, K, N) and `bs` (batch, T, M)."""
+        probes = [each.probe for each in self.choices[: self.state.allowance.pilots]]
+        count, one = len(self.estimates), probes[0]["ris"].new_ones(1, 1)
+        ris = torch.stack([each["ris"].expand(count, -1, -1) for each in probes], dim=1)
+        return ris, torch.stack([each.get("bs", one).expand(count, -1) for each in probes], dim=1)
 
 
 class PolicyBase(nn.Module):
@@ -148,7 +156,7 @@ class Policy(PolicyBase):
     def task_loss(self, rollout: Rollout, batch: Batch) -> Tensor:
         """The position loss, or else the data beam's rate or gain over the genie's, negated."""
         if rollout.link is None:
-            return self.position_loss(rollout, batch.positions)
+            return self.position_loss((rollout.estimates - batch.positions).square().sum(-1))
         own, best = (getattr(x, self.recipe.link_loss) for x in (rollout.link, batch.genie_link))
         return -(self._importance(batch) * own / (best + 1e-20)).mean()
 
@@ -161,14 +169,13 @@ class Policy(PolicyBase):
         weights = best.rate if self.recipe.link_loss == "rate" else best.gain.sqrt()
         return weights / (weights.mean() + 1e-20)
 
-    def position_loss(self, rollout: Rollout, positions: Tensor) -> Tensor:
-        """The first term of eq. 19, with the recipe's power and knee.
+    def position_loss(self, squared: Tensor) -> Tensor:
+        """The first term of eq. 19 for `squared` errors, with the recipe's power and knee.
 
         A flexible network's batch is in order of power. Each band of it counts by its logarithm,
         so that a gain of 1% is worth the same where errors are small as where they are large.
         """
         knee = self.recipe.loss_knee * self.scenario.area.guess_rmse_m
-        squared = (rollout.estimates - positions).square().sum(-1)
         losses = (squared + knee**2) ** (self.recipe.loss_power / 2)
         if not self.recipe.flexible:
             return losses.mean()
@@ -184,18 +191,24 @@ class Policy(PolicyBase):
             terms["direction"] = weight * (self._importance(batch) * surprise).mean()
         if weight := self.recipe.illumination_weight:
             blind = self.scenario.area.guess_rmse_m**self.recipe.loss_power
-            probes = [each.probe["ris"].expand(len(positions), -1, -1) for each in rollout.choices]
-            played = torch.stack(probes[: rollout.state.allowance.pilots], dim=1)
+            played = rollout.probes()[0]
             scale = 1 if self.recipe.flexible or rollout.link is not None else blind
             terms["illumination"] = -weight * scale * illumination(self.scenario, played, positions)
+        if weight := self.recipe.bound_weight:
+            users = positions.numpy(force=True).astype(float)
+            noise = 10 ** (-torch.as_tensor(state.allowance.extra_db) / 10).reshape(-1, 1, 1)
+            with torch.autocast(positions.device.type, enabled=False):
+                bounds = squared_bounds(self.scenario, *rollout.probes(), users, noise.to(positions))
+            terms["bound"] = weight * self.position_loss(bounds)
         return terms
 
     def losses(self, rollout: Rollout, batch: Batch) -> dict[str, Tensor]:
         """The terms of eq. 19, weighted, as means over the batch."""
         terms = self.aims(rollout, batch)
         for name, quantiser in self.quantisers.items() if rollout.choices[0].picks else ():
-            for term, value in quantiser.losses(
-                [each.picks[name] for each in rollout.choices]
-            ).items():
-                terms[f"{name}_{term}"] = self.recipe.codebook_weight * value
+            weight = self.recipe.codebook_weight
+            if self.recipe.codebook_terms == "means":
+                weight /= quantiser.codewords.shape[1]
+            picks = [each.picks[name] for each in rollout.choices]
+            terms |= {f"{name}_{term}": weight * x for term, x in quantiser.losses(picks).items()}
         return terms

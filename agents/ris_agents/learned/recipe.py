@@ -63,6 +63,8 @@ class Recipe(Frozen):
     """The share of the run before quantisation begins."""
     codebook_weight: Annotated[Number, Field(ge=0)] = 0.05
     """The weight of eqs. 20 and 21 in eq. 19."""
+    codebook_terms: Literal["sums", "means"] = "sums"
+    """Over a codeword's entries, in those equations."""
     feedback: bool = False
     """Whether the state is told how the codeword differed from the proposal."""
 
@@ -82,6 +84,8 @@ class Recipe(Frozen):
     """Of a reward for a `spectrum` that ends on the direction of the genie's beam."""
     illumination_weight: Annotated[Number, Field(ge=0)] = 0
     """Of a reward for lighting the user, against a position loss of 1 for a blind guess."""
+    bound_weight: Annotated[Number, Field(ge=0)] = 0
+    """Of the position loss that the probes' Cramér–Rao bound would give."""
     through_pilots: bool = True
     """Whether gradients pass through the pilots. With narrow beams they explode along the way."""
     clip_norm: Annotated[Number, Field(gt=0)] | None = 1.0
@@ -113,6 +117,7 @@ _PAPER = _DNN | {
     "codebook_start": "random",
     "codebook_free_share": 0,
     "codebook_weight": 1,
+    "codebook_terms": "means",
     "batch_size": 1024,
     "optimiser": "adam",
     "learning_rate": 1e-3,

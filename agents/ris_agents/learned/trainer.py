@@ -147,9 +147,10 @@ class PolicyTrainer(Trainer):
             share = len(batch.positions) / (episodes * self._frame_count)
             errors_m = (rollout.estimates - batch.positions).norm(dim=-1)
             outcomes.append(errors_m if rollout.link is None else rollout.link.rate)
-            loss += self.policy.task_loss(rollout, batch).item() * share
-            if not self.recipe.through_pilots:  # the probes learn from this alone
-                loss += self.policy.aims(rollout, batch)["illumination"].item() * share
+            aims = self.policy.aims(rollout, batch)
+            # Without gradients through the pilots, the probes learn from the illumination alone.
+            guides = ["bound"] + ["illumination"] * (not self.recipe.through_pilots)
+            loss += share * sum(float(aims.get(x, 0)) for x in (self.scenario.objective, *guides))
             for choice in rollout.choices:
                 for name, pick in choice.picks.items():
                     used[name].update(pick.indices.flatten().tolist())

@@ -58,6 +58,10 @@ class FarFieldLaw(GaussianLaw):
         """The means. `moments` and `forecast` add the scatter link by link."""
         return np.concatenate(self._links(positions)[0], axis=-1), None
 
+    def scatter(self, surfaces: Sequence[Array], bs: Array, positions: np.ndarray) -> Array:
+        powers = constant(self.link_powers(positions).T[..., None, None], bs)
+        return sum(map(mul, powers, self.link_scatter((surfaces, bs), (surfaces, bs))))
+
     def prepare(self, ris: np.ndarray, bs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights (..., T, X), and each link's scatter (..., links, T, T)."""
         ris = reflection(self.scenario, ris.astype(complex, copy=False))
