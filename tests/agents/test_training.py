@@ -1,6 +1,7 @@
 """Training runs, resuming, and checkpoints."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ris_gym
 from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
+from ris_agents.learned.optimisers import Optimisers
+from ris_agents.learned.policy import Policy
 from ris_agents.learned.recipe import make_recipe
 from ris_agents.learned.trainer import PolicyTrainer
 from ris_agents.training.budget import Budget
@@ -153,6 +156,26 @@ def test_a_run_can_start_from_a_checkpoint(tmp_path, trained):
         train("vqc", "miso-1ris", out=tmp_path / "b", **options)
 
 
+def test_going_on_from_a_vqc_keeps_its_codebook_and_its_error(tmp_path, trained):
+    train("vqc", "siso-tight", out=tmp_path / "a", episodes=4096, start_from=trained)
+    before, after = (load_agent(path).codebook.ris for path in (trained, tmp_path / "a"))
+    assert 0 < np.abs(before - after).max() < 0.01
+    errors = [
+        evaluate(path, "siso-tight", 2000, estimator="head") for path in (trained, tmp_path / "a")
+    ]
+    assert errors[1].mean_m < 1.02 * errors[0].mean_m
+
+
+def test_a_gradient_that_is_not_finite_leaves_the_weights_finite():
+    recipe = make_recipe("lstm", "default", SMALL)
+    policy = Policy.untrained(TASKS["siso"].scenario, recipe)
+    updates, batch = Optimisers(policy, torch.float32), Simulator("siso").draw(4)
+    for poison in (math.nan, math.inf):
+        loss = policy.task_loss(policy.rollout(batch, False), batch)
+        updates.step(updates.gradients(loss * poison), 100, 0)
+    assert all(weight.isfinite().all() for weight in policy.parameters())
+
+
 def test_an_interrupted_save_leaves_the_last_good_checkpoint(tmp_path, trained, monkeypatch):
     policy, made = load_checkpoint(trained)
     save_checkpoint(path := tmp_path / "a", policy, made)
@@ -211,6 +234,7 @@ def test_a_learned_codebook_serves_other_agents(command, trained, out):
         ("vqc --preset papr", "Did you mean 'paper'"),
         ("vqc --with batchsize=3", "Did you mean 'batch_size'"),
         ("vqc --minutes 0", "positive"),
+        ("vqc --task street --with bound_weight=1", "narrowband"),
         ("vqc --episodes 0", "at least 1"),
         ("vqc --device tpu", "not available"),
         ("vqc --task siso-tight --with codewords=65", "at most 64"),

@@ -44,9 +44,8 @@ def test_the_pilot_is_taken_with_the_codeword_itself(preset):
         assert all(torch.equal(probe[name], words[name]) for name in ("ris", "bs"))
         assert not torch.allclose(choices["ris"].proposal, words["ris"], atol=0.1)
         pilots.append(batch.pilot(t, **words))
-    torch.testing.assert_close(
-        policy.replay(pilots, policy.begin(None, None)).hidden, rollout.state.hidden
-    )
+    replayed = policy.replay(pilots, policy.begin(None, None), words["ris"])
+    torch.testing.assert_close(replayed.hidden, rollout.state.hidden)
 
 
 def test_the_gradient_passes_straight_through():
@@ -82,12 +81,13 @@ def test_each_loss_term_moves_just_its_own_parameters(preset, term, moved):
         }
 
 
-def test_the_paper_s_loss_is_eq_19():
+def test_the_paper_s_loss_is_eq_19_with_means_over_a_codeword():
     policy, batch = make_policy(preset="paper"), Simulator("miso-2ris").draw(4)
     rollout = policy.rollout(batch, quantise=True)
     expected = (rollout.estimates - batch.positions).square().sum(1)
     for choice in (choice for step in rollout.choices for choice in step.picks.values()):
-        expected = expected + 2 * (choice.proposal - choice.probe).abs().square().flatten(1).sum(1)
+        squares = (choice.proposal - choice.probe).abs().square()
+        expected = expected + 2 * squares.mean(-1).reshape(len(squares), -1).sum(1)
     torch.testing.assert_close(sum(policy.losses(rollout, batch).values()), expected.mean())
 
 
@@ -116,5 +116,5 @@ def test_the_fixed_baselines_play_one_schedule(agent, learns):
     policy, batch = make_policy(agent), Simulator("miso-2ris").draw(4)
     rollout = policy.rollout(batch, quantise=False)
     assert [choice.probe["ris"].shape for choice in rollout.choices] == [(1, 2, 64)] * 6
-    policy.position_loss(rollout, batch.positions).backward()
+    policy.task_loss(rollout, batch).backward()
     assert (policy.network.schedule.grad is not None) == learns

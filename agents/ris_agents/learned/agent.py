@@ -10,6 +10,7 @@ from ris_agents.learned.checkpoint import load_checkpoint
 from ris_agents.learned.layers import PilotFeatures
 from ris_agents.learned.networks import State
 from ris_agents.learned.policy import Choice
+from ris_agents.learned.shortlist import best_nearby
 from ris_agents.planners.base import BeliefAgent
 from ris_agents.training.agent import TrainedAgent
 from ris_agents.training.allowance import Allowance, allowance_of
@@ -66,7 +67,11 @@ class LearnedAgent(TrainedAgent):
         if step.t == 0:
             before = None if heard is None else self._state
             self._state = policy.begin(self._allowance(step.measurements), before)
-        choice = self.choice = policy.choose(self._state, quantise=not self.continuous)
+        choice = policy.choose(self._state, quantise=not self.continuous)
+        scenario, shortlist = step.measurements.scenario, policy.recipe.shortlist
+        if choice.picks and shortlist > 1 and 0 < step.t == scenario.pilots - 1:
+            choice = best_nearby(choice, policy.quantisers["ris"], shortlist, step)
+        self.choice = choice
         parts = [
             part.angle() / np.pi if self.continuous else choice.picks[name].indices
             for name, part in reversed(choice.probe.items())  # the BS comes first
@@ -80,7 +85,9 @@ class LearnedAgent(TrainedAgent):
         pilots = self._as_in_training(measurements.pilots.swapaxes(0, 1), measurements)
         frame, policy = measurements.frame, self.policy
         before = self._replayed.get(frame - 1)
-        state = policy.replay(pilots, policy.begin(self._allowance(measurements), before))
+        start = policy.begin(self._allowance(measurements), before)
+        last_ris = torch.tensor(measurements.ris[:, -1], dtype=torch.complex64)
+        state = policy.replay(pilots, start, last_ris)
         self._replayed = {frame - 1: before, frame: state}
         return policy.network.locate(state).numpy()
 

@@ -1,6 +1,5 @@
 """A network with its codebooks, and its way through a batch of episodes."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -28,6 +27,12 @@ class Choice(NamedTuple):
     probe: dict[str, Tensor]
     picks: dict[str, Quantised]
     """Empty if the probe was not quantised."""
+
+    def with_ris(self, ris: Tensor, indices: Tensor | None = None) -> "Choice":
+        """This choice, with other codewords for the surfaces than the nearest."""
+        pick = self.picks["ris"]
+        pick = pick._replace(probe=ris, indices=pick.indices if indices is None else indices)
+        return Choice(self.probe | {"ris": ris}, self.picks | {"ris": pick})
 
 
 class Rollout(NamedTuple):
@@ -146,11 +151,16 @@ class Policy(PolicyBase):
             link = batch.link(**choice.probe)
         return Rollout(self.network.locate(state), choices, state, link)
 
-    def replay(self, pilots: Iterable[Tensor], state: State) -> State:
-        """`state` after pilots that were taken with this policy's own probes."""
-        told = self.feedback is not None
-        for pilot in pilots:
-            state = self.hear(state, self.choose(state, True) if told else Choice({}, {}), pilot)
+    def replay(self, pilots: Tensor, state: State, last_ris: Tensor) -> State:
+        """`state` after `pilots` (T, batch) that were taken with this policy's own probes.
+
+        With a `shortlist`, the belief chose the last one, which is `last_ris` (batch, K, N).
+        """
+        for t, pilot in enumerate(pilots, start=1):
+            choice = Choice({}, {}) if self.feedback is None else self.choose(state, True)
+            if choice.picks and self.recipe.shortlist > 1 and t == len(pilots) > 1:
+                choice = choice.with_ris(last_ris)
+            state = self.hear(state, choice, pilot)
         return state
 
     def task_loss(self, rollout: Rollout, batch: Batch) -> Tensor:
@@ -198,7 +208,9 @@ class Policy(PolicyBase):
             users = positions.numpy(force=True).astype(float)
             noise = 10 ** (-torch.as_tensor(state.allowance.extra_db) / 10).reshape(-1, 1, 1)
             with torch.autocast(positions.device.type, enabled=False):
-                bounds = squared_bounds(self.scenario, *rollout.probes(), users, noise.to(positions))
+                bounds = squared_bounds(
+                    self.scenario, *rollout.probes(), users, noise.to(positions)
+                )
             terms["bound"] = weight * self.position_loss(bounds)
         return terms
 

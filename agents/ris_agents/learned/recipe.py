@@ -67,6 +67,8 @@ class Recipe(Frozen):
     """Over a codeword's entries, in those equations."""
     feedback: bool = False
     """Whether the state is told how the codeword differed from the proposal."""
+    shortlist: Annotated[Count, Field(le=512)] = 1
+    """In play, the belief picks the last probe from so many codewords nearest to the proposal."""
 
     batch_size: Annotated[Count, Field(le=2**20)] = 512
     optimiser: Literal["muon", "adam"] = "muon"

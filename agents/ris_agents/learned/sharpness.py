@@ -9,12 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ris_gym.core.arrays import constant, power_of
-from ris_gym.core.errors import InputError
+from ris_gym.core.arrays import constant
 from ris_gym.physics.family import pilot_law
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.law import GaussianLaw, forward_stencil, take_slopes
 from ris_gym.physics.scenario import Scenario
+
+
+def has_bound(scenario: Scenario) -> bool:
+    """Whether `squared_bounds` serves it. With powers alone, a bound misleads near a null."""
+    if not scenario.has_position or not scenario.receiver.is_complex:
+        return False
+    law = pilot_law(scenario)
+    return isinstance(law, GaussianLaw) and law.is_smooth
 
 
 def squared_bounds(
@@ -25,9 +32,8 @@ def squared_bounds(
     It takes the information in the pilots' mean at `positions` (batch, D), and a weak prior the
     size of the area. `noise` (batch, 1, 1) is the noise's power, over that of the scenario.
     """
-    law, (count, dimensions) = pilot_law(scenario), positions.shape
-    if not isinstance(law, GaussianLaw) or not law.is_smooth:
-        raise InputError(f"bound_weight needs a narrowband channel model: {scenario.name!r} is not.")
+    law, dimensions = pilot_law(scenario), positions.shape[1]
+    assert isinstance(law, GaussianLaw)
     surfaces = reflection(scenario, ris).unbind(2)
     response = law.response(forward_stencil(positions[:, None]))[0]
     take_slopes(response, dimensions, axis=1)
@@ -36,12 +42,7 @@ def squared_bounds(
     white = noise * torch.eye(ris.shape[1], device=ris.device)
     covariance = law.scatter(surfaces, bs, positions) + white
     prior = 12 / scenario.area.size**2
-    if not scenario.receiver.is_complex:  # only what lies along the mean changes the power
-        spread = covariance.diagonal(dim1=1, dim2=2).real[..., None]
-        along = mean.conj() * torch.rsqrt(power_of(mean) + spread / 2)
-        slopes, covariance = (along * slopes).real, (along * covariance * along.mH).real
-        covariance = covariance + torch.diag_embed((spread * (1 - power_of(along)))[..., 0])
-    elif not scenario.receiver.has_reference:  # the common phase is one more unknown
+    if not scenario.receiver.has_reference:  # the common phase is one more unknown
         slopes, prior = torch.cat([slopes, 1j * mean], dim=-1), np.append(prior, 1 / np.pi)
     fisher = 2 * (slopes.mH @ torch.linalg.solve(covariance, slopes)).real
     inverse = torch.linalg.inv(fisher + constant(np.diag(prior), fisher))

@@ -16,6 +16,7 @@ from ris_agents.learned.networks import State
 from ris_agents.learned.optimisers import Optimisers
 from ris_agents.learned.policy import Policy, Rollout
 from ris_agents.learned.recipe import TRAINED_FRAMES, Recipe
+from ris_agents.learned.sharpness import has_bound
 from ris_agents.training.allowance import (
     LEAST_EXTRA_DB,
     MOST_EXTRA_DB,
@@ -27,6 +28,7 @@ from ris_agents.training.graphs import Replayer
 from ris_agents.training.hardware import matrix_precision
 from ris_agents.training.header import Provenance
 from ris_agents.training.trainer import Trainer, Validation
+from ris_gym.core.errors import InputError
 from ris_gym.differentiable import Batch, Simulator
 from ris_gym.physics.scenario import Scenario
 
@@ -42,6 +44,11 @@ class PolicyTrainer(Trainer):
     recipe: Recipe
 
     def __init__(self, scenario: Scenario, recipe: Recipe, device: torch.device) -> None:
+        if recipe.bound_weight and not has_bound(scenario):
+            raise InputError(
+                "bound_weight needs a model of a narrowband channel, and pilots with a phase. "
+                f"{scenario.name!r} has no such pilots."
+            )
         self.scenario, self.recipe, self.device = scenario, recipe, device
         self.policy = self.weights = Policy.untrained(scenario, recipe).to(device)
         self._precision = matrix_precision(device)
@@ -177,6 +184,14 @@ class PolicyTrainer(Trainer):
         policy.network.load_state_dict(weights)
         if policy.feedback is not None and source.feedback is not None:
             policy.feedback.load_state_dict(source.feedback.state_dict())
+        ours, theirs = (
+            (each.recipe.flexible, [part.table.shape for part in each.quantisers.values()])
+            for each in (policy, source)
+        )
+        if ours == theirs and not self.scenario.differences(source.scenario):
+            for name, quantiser in policy.quantisers.items():
+                quantiser.load_state_dict(source.quantisers[name].state_dict())
+            self.complete = True
 
     def _simulator(self, scenario: Scenario, split: str, seed: int) -> Simulator:
         return Simulator(scenario, split, seed, self.device, pilots=self._lengths[-1])

@@ -10,6 +10,7 @@ from ris_gym.agent import Problem
 from ris_gym.core.arrays import chunks, even_points, phasor, power_of
 from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import whole_number
+from ris_gym.physics.family import pilot_law
 from ris_gym.physics.measurements import Measurements
 
 _CANDIDATES_AT_ONCE = 512
@@ -33,28 +34,10 @@ class Bayes(Planner):
         self._tables = slot_tables(problem)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        forecast = self.law.forecast(measurements, positions, slopes=False)
-        uses_phase = self.law.receiver.uses_phase(measurements.pilots.shape[1])
-        precision, centre = self.model.precision, positions.mean(1, keepdims=True)
-        places = stakes(self.scenario, positions)
-        offsets = (places - places.mean(1, keepdims=True)).astype(np.finfo(precision).dtype)
-
-        def cost(slots: list[np.ndarray]) -> np.ndarray:
-            mean, scatter = forecast([each.astype(precision) for each in slots])
-            noise = 1 + scatter.clip(0)[..., None]
-            if not uses_phase:
-                mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
-            if not self.law.has_trend:
-                return _spread_left((mean / noise**0.5)[:, :, 0].real, offsets)
-            linear = -_removed_variance(mean, noise[..., 0], offsets).sum(axis=-1)
-            best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, : self._shortlist]
-            costs = np.full(linear.shape, np.inf)
-            costs[best] = linear[best] + _variance_left(mean[best] / noise[best] ** 0.5, offsets)
-            return costs
-
+        cost = expected_errors(measurements, positions, self._shortlist)
         start = np.zeros((len(positions), len(self._tables)), int)
         if len(self._tables) > 1:
-            pairs = zip(focusing(self, centre[:, 0]), self._tables, strict=True)
+            pairs = zip(focusing(self, positions.mean(axis=1)), self._tables, strict=True)
             gains = (abs(aimed.conj() @ table[0].T) for aimed, table in pairs)
             start = np.column_stack([gain.argmax(axis=1) for gain in gains])
         return best_combination(cost, self._tables, start)
@@ -65,6 +48,33 @@ def slot_tables(problem: Problem) -> list[np.ndarray]:
     codebook, scenario = problem.codebook, problem.scenario
     slots = scenario.probe_layout.slots([codebook.ris] * scenario.surface_count, codebook.bs)
     return [np.asarray(table)[None] for table in slots]
+
+
+def expected_errors(
+    heard: Measurements, positions: np.ndarray, shortlist: int
+) -> Callable[[list[np.ndarray]], np.ndarray]:
+    """The cost by which `Bayes` ranks probes, given samples `positions` (batch, S, D)."""
+    law = pilot_law(heard.scenario)
+    forecast = law.forecast(heard, positions, slopes=False)
+    uses_phase = law.receiver.uses_phase(heard.pilots.shape[1])
+    precision = law.model.precision
+    places = stakes(heard.scenario, positions)
+    offsets = (places - places.mean(1, keepdims=True)).astype(np.finfo(precision).dtype)
+
+    def cost(slots: list[np.ndarray]) -> np.ndarray:
+        mean, scatter = forecast([each.astype(precision) for each in slots])
+        noise = 1 + scatter.clip(0)[..., None]
+        if not uses_phase:
+            mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
+        if not law.has_trend:
+            return _spread_left((mean / noise**0.5)[:, :, 0].real, offsets)
+        linear = -_removed_variance(mean, noise[..., 0], offsets).sum(axis=-1)
+        best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, :shortlist]
+        costs = np.full(linear.shape, np.inf)
+        costs[best] = linear[best] + _variance_left(mean[best] / noise[best] ** 0.5, offsets)
+        return costs
+
+    return cost
 
 
 def best_combination(

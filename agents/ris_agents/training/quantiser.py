@@ -60,9 +60,17 @@ class Quantiser(nn.Module):
 
     def forward(self, proposal: Tensor) -> Quantised:
         indices = self.nearest(proposal)
-        probe = rounded_to_bits(self._rows(indices).detach(), self.phase_bits)
-        probe = probe + (proposal - proposal.detach())
-        return Quantised(probe, proposal, indices)
+        return Quantised(self.played(indices) + (proposal - proposal.detach()), proposal, indices)
+
+    def played(self, indices: Tensor) -> Tensor:
+        """The codewords (..., size) of these `indices`, as the surface sets them."""
+        return rounded_to_bits(self._rows(indices).detach(), self.phase_bits)
+
+    @torch.no_grad()
+    def shortlist(self, proposal: Tensor, count: int) -> Tensor:
+        """The indices (..., count) of the codewords nearest to `proposal`, the nearest first."""
+        likeness = torch.view_as_real(proposal).flatten(-2) @ self._as_set().flatten(1).T
+        return likeness.topk(min(count, len(self.table))).indices
 
     def losses(self, choices: Sequence[Quantised]) -> dict[str, Tensor]:
         """The two terms of eq. 20 or 21, summed over `choices` and averaged over the batch.
@@ -94,10 +102,10 @@ class Quantiser(nn.Module):
         return torch.view_as_complex(rows.unflatten(-1, (-1, 2)))
 
     @torch.no_grad()
-    def nearest(self, proposal: Tensor, count: int | None = None) -> Tensor:
-        """Eq. 15, among the first `count` codewords. Half the squared distance is N − Re θᴴθ̃."""
+    def nearest(self, proposal: Tensor, among: slice = slice(None)) -> Tensor:
+        """Eq. 15, as an index into `codewords[among]`. Half the squared distance is N − Re θᴴθ̃."""
         queries = torch.view_as_real(proposal).reshape(-1, self.table[0].numel())
-        table, device = self._as_set()[:count].flatten(1), proposal.device.type
+        table, device = self._as_set()[among].flatten(1), proposal.device.type
         if torch.is_autocast_enabled(device):
             queries, table = (
                 each.to(torch.get_autocast_dtype(device)) for each in (queries, table)
@@ -126,15 +134,16 @@ class Quantiser(nn.Module):
 
         Once `time.monotonic()` passes `deadline`, it ends with what it has.
         """
-        codewords, filled = self.codewords, 1
-        codewords[0] = samples[0]
+        codewords, filled, newest = self.codewords, 1, slice(1)
+        codewords[0], distance = samples[0], torch.tensor(math.inf)
         while filled < len(codewords):
             count = min(len(codewords) - filled, filled, max(1, len(codewords) // 4))
             count = count if time.monotonic() < deadline else len(codewords) - filled
-            distance = _squared_distance(samples, codewords[self.nearest(samples, filled)]).cpu()
+            closest = codewords[newest][self.nearest(samples, newest)]
+            distance = distance.minimum(_squared_distance(samples, closest).cpu())
             repeats = count > len(samples)
             picks = torch.multinomial(distance + 1e-9, count, repeats, generator=generator)
-            codewords[filled : filled + count] = samples[picks]
+            codewords[newest := slice(filled, filled + count)] = samples[picks]
             filled += count
         for _ in range(_LLOYD_ROUNDS):
             if time.monotonic() > deadline:

@@ -1,0 +1,74 @@
+"""What the law of the pilots lends to a network: its bound as a loss, and the last probe."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import EXAMPLES, random_probes
+
+import ris_gym
+from ris_agents import load_agent
+from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
+from ris_agents.learned.sharpness import squared_bounds
+from ris_agents.training.agent import SHIPPED
+from ris_eval import TASKS, evaluate, train
+from ris_gym.differentiable import Simulator
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("siso-halfwave", {"power_dbm": 45, "pilots": 24}),
+        ("miso-2ris", {"pilots": 24}),
+        ("miso-1ris", {"pilots": 24, "random_phase": True}),
+        ("room-multipath", {}),
+        (f"{EXAMPLES}/own_model.py:SITE", {"pilots": 24}),
+    ],
+)
+def test_the_bound_on_torch_is_the_position_error_bound(name, fields):
+    """They differ a little: it adds a prior, and leaves out what the fading's strength says."""
+    scenario = ris_gym.load_scenario(name, **fields)
+    (ris, bs), users = random_probes(scenario), scenario.area.spread(9)
+    expected = ris_gym.position_error_bound(scenario, ris, users, bs)
+    probes = (torch.tensor(part).expand(9, *part.shape) for part in (ris, bs))
+    np.testing.assert_allclose(squared_bounds(scenario, *probes, users).sqrt(), expected, rtol=0.08)
+
+
+def test_less_noise_is_more_power_to_the_bound():
+    weak, strong = (ris_gym.load_scenario("siso", power_dbm=power) for power in (15, 35))
+    probes, users = [torch.tensor(x)[None] for x in random_probes(weak)], weak.area.spread(1)
+    torch.testing.assert_close(
+        squared_bounds(weak, *probes, users, noise=0.01), squared_bounds(strong, *probes, users)
+    )
+
+
+def test_the_bound_sharpens_the_probes(tmp_path):
+    scenario, bounds = TASKS["siso"].scenario, []
+    batch = Simulator(scenario, "validation").draw(200)
+    for weight in (0, 10):
+        settings = {"state_size": 32, "batch_size": 32, "bound_weight": weight}
+        train("lstm", "siso", out=(out := tmp_path / str(weight)), episodes=2000, settings=settings)
+        probes = load_checkpoint(out)[0].rollout(batch, False).probes()
+        bounds.append(squared_bounds(scenario, *probes, batch.positions.double().numpy()).mean())
+    assert bounds[1] < 0.9 * bounds[0]
+
+
+@pytest.mark.parametrize("task", ["siso-halfwave", "miso-2ris"])
+def test_a_shortlist_changes_only_the_last_probe_to_one_nearby(tmp_path, task):
+    policy, made = load_checkpoint(SHIPPED / f"vqc--{task}.safetensors")
+    played = []
+
+    def listening(heard, rng):
+        played.append(heard)
+        return agent.head(heard)
+
+    for shortlist in (1, 16):
+        policy.recipe = policy.recipe.model_copy(update={"shortlist": shortlist})
+        save_checkpoint(tmp_path / str(shortlist), policy, made)
+        agent = load_agent(tmp_path / str(shortlist))
+        result = evaluate(agent, task, 100, split="validation", estimator=listening)
+        assert result.median_m < 1.2
+    nearest, judged = played
+    np.testing.assert_array_equal(nearest.ris[:, :-1], judged.ris[:, :-1])
+    np.testing.assert_array_equal(nearest.bs, judged.bs)
+    likeness = np.vecdot(nearest.ris[:, -1], judged.ris[:, -1]).real / nearest.ris.shape[-1]
+    assert np.mean(likeness < 0.9999) > 0.5 and np.median(likeness) > 0.7
