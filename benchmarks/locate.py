@@ -9,6 +9,7 @@ two columns are for noise alone, at the receiver's level and 30 dB above it.
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,8 +29,11 @@ class Case(NamedTuple):
     scenario: Any
     tolerance_m: float
     fields: dict[str, Any]
+    step_db: float = 0
+    """Powers are rounded to multiples of this, in dBm."""
 
 
+_POWERS = {"measurement": "power"}
 CASES = {
     "room": Case("room", 0.1, {}),
     "room-8": Case("room", 0.1, {"pilots": 8}),
@@ -40,8 +44,8 @@ CASES = {
     "room-multipath": Case("room-multipath", 0.1, {}),
     "room-multipath-8": Case("room-multipath", 0.1, {"pilots": 8}),
     "office-55": Case("room", 0.1, OTHER_ROOMS["office"] | {"power_dbm": -55}),
-    "recording": Case(RECORDING, 5, {"pilots": 16, "power_dbm": 45}),
-    "recording-weak": Case(RECORDING, 5, {}),
+    "recording": Case(RECORDING, 5, {"pilots": 16, "power_dbm": 45, "whole_survey": False}),
+    "recording-weak": Case(RECORDING, 5, {"whole_survey": False}),
     "siso": Case("siso", 3, {"pilots": 12}),
     "siso-power": Case("siso", 3, {"pilots": 16, "measurement": "power"}),
     "siso-halfwave": Case("siso-halfwave", 3, {"pilots": 24, "power_dbm": 30}),
@@ -58,6 +62,14 @@ CASES = {
         "desk", 0.1, {"measurement": "power", "phase_bits": 1, "pilots": 64, "power_dbm": 10}
     ),
     "desk-power-weak": Case("desk", 0.1, {"measurement": "power", "phase_bits": 1}),
+    "desk-rounded": Case(
+        "desk", 0.1, _POWERS | {"phase_bits": 1, "pilots": 64, "power_dbm": 40}, 1
+    ),
+    "room-rounded": Case("room", 0.1, _POWERS | {"power_dbm": -10}, 1),
+    "siso-rounded": Case("siso", 3, _POWERS | {"pilots": 24, "power_dbm": 50}, 1),
+    "recording-rounded": Case(
+        RECORDING, 5, _POWERS | {"pilots": 32, "power_dbm": 75, "whole_survey": False}, 1
+    ),
 }
 
 
@@ -95,6 +107,13 @@ def located(heard: ris_gym.Measurements, **changes: np.ndarray) -> Located:
         return locate_file(path, heard.scenario, paper_model=True, layout="rows")
 
 
+def rounded(heard: ris_gym.Measurements, step_db: float) -> ris_gym.Measurements:
+    """The powers as a radio reports them, in steps of dBm."""
+    noise_dbm = heard.scenario.noise_dbm
+    levels_dbm = step_db * np.rint((10 * np.log10(heard.pilots.real) + noise_dbm) / step_db)
+    return replace(heard, pilots=10 ** ((levels_dbm - noise_dbm) / 10))
+
+
 def noise_like(heard: ris_gym.Measurements, amplitude: float, seed: int) -> np.ndarray:
     noise = plain_geometric.complex_normal(np.random.default_rng(seed), *heard.pilots.shape)
     return heard.scenario.receiver.hear(amplitude * noise)
@@ -110,6 +129,8 @@ def main() -> None:
     print("case, sure and wrong, found, unflagged, unflagged of the found, ms a fix, noise flagged")
     for name in given.cases:
         heard, positions = log_of(CASES[name], given.fixes, given.seed)
+        if CASES[name].step_db:
+            heard = rounded(heard, CASES[name].step_db)
         start, fixes = time.process_time(), located(heard)
         each_ms = 1e3 * (time.process_time() - start) / len(heard)
         errors_m = np.linalg.norm(fixes.estimates - positions, axis=1)

@@ -69,7 +69,8 @@ class Controller:
 
     If the scenario has several `frames`, repeat that for each, and the user is tracked. A call that
     is refused with an `InputError` changes nothing. The n-th episode plays and estimates as
-    episode n of `evaluate` with the same `seed` does, if it hears the same pilots.
+    episode n of `evaluate` with the same `seed` does, if it hears the same pilots. On a
+    survey it knows more: every position, unless `whole_survey=False`.
 
     `codebook`, `codebook_size`, `estimator` and `transfer` are as in `evaluate`, and `calibrated`
     and `paper_model` as in `locate_file`. `log` is a new CSV file, which `ris-gym locate` reads.
@@ -95,7 +96,7 @@ class Controller:
         paper_model: bool = False,
         **fields: Any,
     ) -> None:
-        self.scenario = site = load_scenario(scenario, **fields)
+        self.scenario = site = load_scenario(scenario, **fields).for_real_pilots()
         if site.unphysical and not paper_model:
             raise InputError(
                 f"{site.unphysical}. For pilots that are simulated in that model, add "

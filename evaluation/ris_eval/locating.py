@@ -57,7 +57,7 @@ def locate_file(
     `paper_model` admits a family that describes no real site. A fix that cannot give a position
     is flagged. If none can, that is an error.
     """
-    site = load_scenario(scenario)
+    site = load_scenario(scenario).for_real_pilots()
     if site.unphysical and not paper_model:
         raise InputError(
             f"{site.unphysical}. For pilots that were simulated in that model, add --paper-model "

@@ -23,6 +23,7 @@ from ris_gym.inference.cells import Cells, cells_of
 from ris_gym.inference.peaks import Peaks, distinct_starts, find_peaks
 from ris_gym.inference.point import Estimator
 from ris_gym.inference.posterior import Posterior, samples_of, spread_evenly
+from ris_gym.inference.rivals import FEW_PILOTS, SAMPLES, Blend, with_rivals
 from ris_gym.inference.sampling import CellMixture, sampled_posterior
 from ris_gym.inference.scan import GaussianScan, PlainScan, Scan
 from ris_gym.physics.family import family_of, pilot_law
@@ -154,18 +155,37 @@ class Belief:
     def _posterior(self, rows: slice, log_weights: np.ndarray) -> Posterior:
         heard = self.heard[rows]
         likelihood = self.law.likelihood(heard)
-        if likelihood.is_local:  # a first search finds where it has to be accurate
-            likelihood = likelihood.near(self.cells.centres[log_weights.argmax(axis=1)])
-            rough = self._peaks(heard, likelihood, log_weights)
-            highest = np.arange(len(heard)), rough.log_densities.argmax(axis=1)
-            likelihood = likelihood.near(self.law.scenario.area.nearest(rough.positions[highest]))
-        peaks = self._peaks(heard, likelihood, log_weights)
+        starts = distinct_starts(self.cells, log_weights, STARTS)
+        if likelihood.is_local:
+            likelihood, starts = self._near_its_peaks(heard, likelihood, starts, log_weights)
+        peaks = self._peaks(heard, likelihood, starts, log_weights)
         broad = CellMixture(self.cells, log_weights)
         return sampled_posterior(likelihood, broad, peaks, self.law.scenario.area)
 
-    def _peaks(self, heard: Measurements, likelihood: Likelihood, log_weights: np.ndarray) -> Peaks:
+    def _near_its_peaks(
+        self, heard: Measurements, local: Likelihood, starts: np.ndarray, log_weights: np.ndarray
+    ) -> tuple[Likelihood, np.ndarray]:
+        """A first search finds where `local` has to be accurate, and adds to the `starts`."""
         cells, area = self.cells, self.law.scenario.area
-        starts = distinct_starts(cells, log_weights, STARTS)
+        first = local.roughly_near(cells.centres[log_weights.argmax(axis=1)])
+        rough = self._peaks(heard, first, starts, log_weights)
+        best = area.nearest(rough.positions[np.arange(len(heard)), rough.log_densities.argmax(1)])
+        if self.law.receiver.is_complex:
+            return local.near(best), np.hstack([rough.positions, starts])
+        few = heard.of_pilots(np.linspace(0, heard.pilots.shape[1] - 1, FEW_PILOTS).astype(int))
+        shifts = np.full((len(heard), 1 + area.dimensions), 0.5)
+        samples = type(self)(self.law).update(few).sample_exactly(SAMPLES, shifts)
+        centres = with_rivals(local, best, samples, cells, area)
+        return Blend(local, centres, area), np.hstack([centres, rough.positions, starts])
+
+    def _peaks(
+        self,
+        heard: Measurements,
+        likelihood: Likelihood,
+        starts: np.ndarray,
+        log_weights: np.ndarray,
+    ) -> Peaks:
+        cells, area = self.cells, self.law.scenario.area
         peaks = find_peaks(likelihood, np.arange(len(heard)), starts, cells, area)
         lost = np.flatnonzero(peaks.misfits.min(axis=1) > misfit_limit(self.law, heard))
         if len(lost):

@@ -10,8 +10,9 @@ the `information`, and the planners for a `forecast` of the next pilot:
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -19,7 +20,16 @@ from ris_gym.core.arrays import Array, chunks, constant, inverse_root, joined, m
 from ris_gym.physics.channel import ChannelModel
 from ris_gym.physics.hardware import reflection
 from ris_gym.physics.measurements import Measurements
-from ris_gym.physics.receiver import Fit, Receiver, Whitening, central_stencil, with_noise
+from ris_gym.physics.receiver import (
+    Fit,
+    PowerReceiver,
+    PowerWhitening,
+    Receiver,
+    Whitening,
+    central_stencil,
+    with_noise,
+)
+from ris_gym.physics.rounding import rounding_noise
 
 STEP_M = 1e-5
 """The step of finite differences: far below any wavelength, and far above float64's rounding."""
@@ -27,6 +37,8 @@ MOST_EXACT_PILOTS = 64
 """Beyond this, a covariance for each position costs too much, and one serves all near the peak."""
 FORECAST_PILOTS = 128
 """A forecast rests on at most this many of the latest pilots, so its cost stops growing."""
+_FEW_MODULI = 3
+"""Of many powers, this many are still taken as Gaussian moduli. That holds while they are few."""
 
 
 class Likelihood(ABC):
@@ -40,6 +52,10 @@ class Likelihood(ABC):
     def near(self, positions: np.ndarray) -> "Likelihood":
         """This likelihood, made most accurate around one position (batch, D) of each episode."""
         return self
+
+    def roughly_near(self, positions: np.ndarray) -> "Likelihood":
+        """`near`, for a first search: it may be less accurate, if it forgives wrong positions."""
+        return self.near(positions)
 
     def __call__(self, positions: np.ndarray, episodes: np.ndarray | None = None) -> Fit:
         """The fit (m, S) of `positions` (m, S, D), in these `episodes` (m,) or else in all."""
@@ -139,6 +155,9 @@ class GaussianLaw(PilotLaw):
     episode's pilots, so they are correlated.
     """
 
+    most_exact_pilots = MOST_EXACT_PILOTS
+    """Up to this many pilots, each position has a covariance of its own."""
+
     def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
         """The weights (..., X), from each surface's coefficients (..., N) and the BS's (..., M).
 
@@ -182,7 +201,12 @@ class GaussianLaw(PilotLaw):
         return mean @ weights.mT, scatter.reshape(*scaled.shape[:-1], weights.shape[1])
 
     def likelihood(self, heard: Measurements) -> Likelihood:
-        if heard.pilots.shape[1] <= MOST_EXACT_PILOTS:
+        if (noise := rounding_noise(heard)).any():
+            return _NoisierLikelihood(self._in_unit_noise(_rescaled(heard, noise)), noise)
+        return self._in_unit_noise(heard)
+
+    def _in_unit_noise(self, heard: Measurements) -> Likelihood:
+        if heard.pilots.shape[1] <= self.most_exact_pilots:
             return _GaussianLikelihood(self, heard)
         return _LocalLikelihood(self, heard, np.tile(self.scenario.area.centre, (len(heard), 1)))
 
@@ -331,21 +355,79 @@ class _LocalLikelihood(Likelihood):
         self.entries = sum(self._weights.shape[1:]) // 4  # large products are the quickest
 
     def near(self, positions: np.ndarray) -> Likelihood:
+        kind = _LocalLikelihood if self._law.receiver.is_complex else _LocalPowerLikelihood
+        return kind(self._law, self._heard, positions)
+
+    def roughly_near(self, positions: np.ndarray) -> Likelihood:
         return _LocalLikelihood(self._law, self._heard, positions)
 
     def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
-        fits, receiver = np.empty((2, *positions.shape[:2])), self._law.receiver
+        fits = np.empty((2, *positions.shape[:2]))
         for episode in np.unique(episodes):
             own = episodes == episode
             mean = self._law.response(np.concatenate(positions[own]))[0] @ self._weights[episode].T
-            if self._whitening is None:
-                fit = receiver.fit(self._heard.pilots[episode, None], mean[None], None)
-            else:
-                fit = receiver.fit_near(mean, Whitening(*(x[episode] for x in self._whitening)))
-            fits[:, own] = np.reshape(fit, (2, -1, positions.shape[1]))
+            fits[:, own] = np.reshape(self._fit_means(mean, episode), (2, -1, positions.shape[1]))
         return Fit(*fits)
+
+    def _fit_means(self, mean: np.ndarray, episode: int) -> Fit:
+        receiver = self._law.receiver
+        if self._whitening is None:
+            return receiver.fit(self._heard.pilots[episode, None], mean[None], None)
+        return receiver.fit_near(mean, Whitening(*(x[episode] for x in self._whitening)))
 
     @cached_property
     def _whitening(self) -> Whitening | None:
         moments = self._law.moments_at(self._heard, self._centres[:, None])
         return self._law.receiver.whitening(self._heard.pilots, *moments)
+
+
+class _LocalPowerLikelihood(_LocalLikelihood):
+    """For many powers: the likelihood of a few of them, times that of the rest given those.
+
+    The few have a covariance for each position. `PowerReceiver.power_whitening` explains the rest.
+    """
+
+    def __init__(self, law: GaussianLaw, heard: Measurements, centres: np.ndarray) -> None:
+        steps = np.arange(heard.pilots.shape[1])
+        few = np.linspace(0, steps[-1], _FEW_MODULI).astype(int)
+        super().__init__(law, heard.of_pilots(np.append(few, np.delete(steps, few))), centres)
+        self._of_few = _GaussianLikelihood(law, heard.of_pilots(few))
+
+    def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
+        return Fit(*np.add(self._of_few.fit(positions, episodes), super().fit(positions, episodes)))
+
+    def _fit_means(self, mean: np.ndarray, episode: int) -> Fit:
+        return self._receiver.fit_powers(mean, PowerWhitening(*(x[episode] for x in self._powers)))
+
+    @property
+    def _receiver(self) -> PowerReceiver:
+        return cast(PowerReceiver, self._law.receiver)
+
+    @cached_property
+    def _powers(self) -> PowerWhitening:
+        moments = self._law.moments_at(self._heard, self._centres[:, None])
+        return self._receiver.power_whitening(self._heard.pilots, *moments, given=_FEW_MODULI)
+
+
+def _rescaled(heard: Measurements, noise: np.ndarray) -> Measurements:
+    """Powers as if they also held `noise` (batch, t), scaled with their probes to unit noise."""
+    weaker = heard.bs / np.sqrt(1 + noise)[..., None]
+    return replace(heard, bs=weaker, pilots=(heard.pilots.real + noise) / (1 + noise))
+
+
+class _NoisierLikelihood(Likelihood):
+    """The likelihood of `_rescaled` powers, as a density of those that were heard."""
+
+    def __init__(self, rescaled: Likelihood, noise: np.ndarray) -> None:
+        self._rescaled, self._noise = rescaled, noise
+        self.entries, self.is_local = rescaled.entries, rescaled.is_local
+
+    def near(self, positions: np.ndarray) -> Likelihood:
+        return _NoisierLikelihood(self._rescaled.near(positions), self._noise)
+
+    def roughly_near(self, positions: np.ndarray) -> Likelihood:
+        return _NoisierLikelihood(self._rescaled.roughly_near(positions), self._noise)
+
+    def fit(self, positions: np.ndarray, episodes: np.ndarray) -> Fit:
+        log_density, misfit = self._rescaled.fit(positions, episodes)
+        return Fit(log_density - np.log1p(self._noise[episodes]).sum(axis=1)[:, None], misfit)

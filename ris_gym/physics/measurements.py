@@ -83,7 +83,11 @@ class Measurements:
         """The last `count` pilots of each episode, or all if there are no more."""
         if self.pilots.shape[1] <= count:
             return self
-        ris, bs, pilots = (each[:, -count:] for each in (self.ris, self.bs, self.pilots))
+        return self.of_pilots(slice(-count, None))
+
+    def of_pilots(self, steps: slice | np.ndarray) -> "Measurements":
+        """Some of each episode's pilots, by a slice or indices."""
+        ris, bs, pilots = (each[:, steps] for each in (self.ris, self.bs, self.pilots))
         return Measurements(self.scenario, ris, bs, pilots, self.frame)
 
     def check_values(self) -> None:

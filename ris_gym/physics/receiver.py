@@ -27,6 +27,11 @@ LEVEL_DOUBT_DB = 8.0
 
 _MODULUS_OFFSET = 0.9
 """For each pilot of noise alone, the mean log density of its modulus less that of its power."""
+_POWER_OFFSET = 0.42
+"""For each power of noise alone, its mean log density less that under a Gaussian."""
+_WIDER_LINEAR, _WIDER_SQUARE = 1.5, 6.0
+"""Powers under fading have heavier tails than a Gaussian, so these factors widen the covariance of
+their parts: that which is linear in the fading, and its square."""
 
 
 class Fit(NamedTuple):
@@ -48,6 +53,21 @@ class Whitening(NamedTuple):
     """The scatter's diagonal, (batch, T)."""
     level: np.ndarray
     """The factor on the power that was fitted there, (batch,)."""
+
+
+class PowerWhitening(NamedTuple):
+    """Like `Whitening`, for the later n of T powers given the first ones."""
+
+    matrix: np.ndarray
+    """From the powers' residuals to n independent ones, (batch, n, T)."""
+    powers: np.ndarray
+    """What was heard beyond the noise, times that matrix, (batch, n)."""
+    own_scatter: np.ndarray
+    """The scatter's diagonal, (batch, T)."""
+    level: np.ndarray
+    """The factor on the power, (batch,)."""
+    log_peak: np.ndarray
+    """The log density if nothing is left over, (batch,)."""
 
 
 @dataclass(frozen=True)
@@ -276,8 +296,7 @@ class PowerReceiver(Receiver):
         """
         complex_covariance = np.eye(mean.shape[-1]) if scatter is None else with_noise(scatter)
         power = power_of(mean) + np.linalg.diagonal(complex_covariance).real
-        through_mean = mean.conj()[..., :, None] * complex_covariance * mean[..., None, :]
-        of_powers = power_of(complex_covariance) + 2 * through_mean.real
+        of_powers = power_of(complex_covariance) + _through_mean(mean, complex_covariance)
         covariance = of_powers / (2 * np.sqrt(power[..., :, None] * power[..., None, :]))
         return np.sqrt(power - np.linalg.diagonal(covariance) / 2), covariance
 
@@ -297,6 +316,44 @@ class PowerReceiver(Receiver):
         """Only the slope along the signal changes the power, whose variance is 1 + 2 |signal|²."""
         along = signal.conj() / np.sqrt(power_of(signal) + 0.5)
         return (slopes * along[..., None, :]).real
+
+    def power_whitening(
+        self, pilots: np.ndarray, mean: np.ndarray, scatter: np.ndarray | None, given: int
+    ) -> PowerWhitening:
+        """`whitening` of the powers themselves, after the first `given` of them.
+
+        Many similar probes see only a few numbers of the fading. The covariance in `gaussian`
+        then ties their moduli together more tightly than the square root's curvature allows, and
+        what is left over passes for evidence of the position. The powers' covariance is exact.
+        """
+        beyond, identity = pilots.real - 1, np.eye(pilots.shape[1])
+        level = np.ones((len(pilots), 1))
+        if not self.knows_level:
+            level = self._level(self.amplitudes(pilots)[:, None], mean, scatter)
+        scatter = np.zeros((len(pilots), 1, *identity.shape)) if scatter is None else scatter
+        own = np.linalg.diagonal(scatter[:, 0]).real
+        mean, scatter = (each[:, 0] for each in _louder(level, mean, scatter) if each is not None)
+        fading = _WIDER_LINEAR * _through_mean(mean, scatter) + _WIDER_SQUARE * power_of(scatter)
+        fading *= 1 + RELATIVE_FLOOR * identity
+        # A power's noise grows with the signal, so that is first estimated from all the pilots.
+        expected = power_of(mean) + level * own
+        noise = 1 + 2 * expected
+        pull = np.linalg.solve(fading + noise[..., None] * identity, (beyond - expected)[..., None])
+        signal = (beyond - noise * pull[..., 0]).clip(0)
+        whiten = inverse_root(2 * (fading + (1 + 2 * signal)[..., None] * identity))
+        peaks = np.log(np.linalg.diagonal(whiten) / math.sqrt(math.pi))
+        peaks += _POWER_OFFSET / (1 + signal)
+        matrix, log_peak = whiten[:, given:], peaks[:, given:].sum(axis=1)
+        return PowerWhitening(matrix, np.matvec(matrix, beyond), own, level[:, 0], log_peak)
+
+    def fit_powers(self, mean: np.ndarray, near: PowerWhitening) -> Fit:
+        """`fit_near`, from a `power_whitening`."""
+        expected = near.level * (power_of(mean) + near.own_scatter) @ near.matrix.T
+        if not self.knows_level:
+            overlap, energy = (expected @ near.powers).clip(0), np.vecdot(expected, expected)
+            expected *= ((overlap + 1) / (energy + 1))[:, None]
+        misfit = power_of(near.powers - expected).sum(axis=-1)
+        return Fit(near.log_peak - misfit, misfit)
 
     def fit_paths(
         self, powers: np.ndarray, paths: np.ndarray, noise: np.ndarray
@@ -356,6 +413,11 @@ def central_slopes(values: np.ndarray, step_m: float, axis: int) -> np.ndarray:
     """The slopes along each axis of space, from `values` whose `axis` is a `central_stencil`."""
     _, ahead, behind = np.split(values, [1, math.ceil(values.shape[axis] / 2)], axis)
     return (ahead - behind) / (2 * step_m)
+
+
+def _through_mean(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The covariance (..., T, T) of the part of the powers that is linear in the random signal."""
+    return 2 * (mean.conj()[..., :, None] * covariance * mean[..., None, :]).real
 
 
 def _level_penalty(level: np.ndarray) -> np.ndarray:

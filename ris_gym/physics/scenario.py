@@ -198,6 +198,10 @@ class Scenario(Frozen):
         """The scenario that a network is trained on, in order to play this one."""
         return self
 
+    def for_real_pilots(self) -> "Scenario":
+        """The scenario that explains a radio's pilots, which hold back nothing for a test."""
+        return self
+
     def each_fold(self) -> list["Scenario"]:
         """The scenarios that an evaluation plays in place of this one, if it cross-validates."""
         return []

@@ -61,7 +61,7 @@ def replay(agent, scenario, controller, episode, seed=0):
         ("sac", "siso", {}),
         (Believing, "siso", {}),
         ("hierarchical", "room", {"pilots": 8, "area": {"x": (0, 1), "y": (4, 5)}}),
-        ("knn", EXAMPLES / "site" / "channels.npz", {}),
+        ("knn", EXAMPLES / "site" / "channels.npz", {"whole_survey": False}),
         ("spotlight", "street", SMALL),
         ("spotlight", "street", SMALL | {"frames": 3}),
         ("spotlight", "street", SMALL | {"frames": 2, "objective": "rate"}),

@@ -9,8 +9,9 @@ import pytest
 from conftest import EXAMPLES, play, rms
 
 import ris_gym
-from benchmarks.locate import CASES, Case, located, log_of, noise_like
+from benchmarks.locate import CASES, Case, located, log_of, noise_like, rounded
 from ris_eval import locate_file
+from ris_gym.physics.rounding import rounding_noise
 
 SITE, FAULTS = EXAMPLES / "site", EXAMPLES.parent / "tests" / "misread"
 
@@ -29,6 +30,28 @@ def test_good_pilots_are_trusted_with_an_honest_uncertainty(name):
     trusted, scaled = judged(found := located(heard), positions)
     assert trusted.mean() >= 0.9 and found.likely_cause is None
     assert 0.3 < np.median(scaled) < 1.5 and scaled[trusted].max() < 5
+
+
+@pytest.mark.parametrize("name", ["desk-rounded", "room-rounded"])
+def test_loud_powers_in_whole_dbm_are_trusted_with_an_honest_uncertainty(name):
+    heard, positions = log_of(CASES[name], 6, seed=2)
+    trusted, scaled = judged(found := located(rounded(heard, 1)), positions)
+    assert trusted.all() and 0.3 < np.median(found.misfit) < 1.5
+    assert 0.3 < np.median(scaled) < 1.5 and scaled.max() < 4
+
+
+@pytest.mark.parametrize("step_db", [0, 0.25, 1])
+def test_the_noise_of_rounding_errs_as_the_rounding_does(step_db):
+    exact, _ = play(
+        200, measurement="power", power_dbm=60, pilots=8, direct_link=False, codebook="random"
+    )
+    heard = rounded(exact, step_db) if step_db else exact
+    noise = rounding_noise(heard)
+    if step_db:
+        variances = 2 * noise * heard.pilots
+        assert 0.8 < np.mean((heard.pilots - exact.pilots) ** 2 / variances) < 1.05
+    else:
+        assert not noise.any()
 
 
 @pytest.mark.parametrize("name", ["room-65", "room-70", "office-55"])

@@ -4,11 +4,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import scipy.io
-from conftest import CONTINUOUS, DISCRETE, EXAMPLES, save_v73
+from conftest import CONTINUOUS, DISCRETE, EXAMPLES, play, rms, save_v73
 
 import ris_eval
 import ris_gym
-from benchmarks.surveys import arc, as_csv, played, room
+from benchmarks.surveys import arc, as_csv, hall, played, room
+from ris_agents import Controller
 from ris_eval import evaluate
 from ris_gym.physics.channel import SPLITS
 from ris_gym.physics.stream import EpisodeStream
@@ -104,6 +105,41 @@ def test_the_belief_sees_only_the_training_part(tmp_path):
     changed = saved(tmp_path, arrays)
     second = evaluate("bayes", scenario=changed, episodes=8, split="train")
     np.testing.assert_allclose(first.estimates, second.estimates, atol=5e-3)
+
+
+def test_real_pilots_are_located_with_the_whole_survey_in_whole_dbm(tmp_path):
+    arrays = room(seed=1)
+    arrays |= {"power_dbm": arrays["power_dbm"].round(), "split": arrays["positions"][:, 0] > 0}
+    scenario = saved(tmp_path, arrays | {"split": 2 * arrays["split"]}, pilots=6)
+    user = abs(arrays["positions"] - (2.5, 6)).sum(axis=1).argmin()
+    truth, powers_dbm = arrays["positions"][user], arrays["power_dbm"][user, :, 0]
+    powers_dbm = (powers_dbm + np.random.default_rng(0).normal(size=120)).round()
+    np.savez(log := tmp_path / "log.npz", ris=np.arange(0, 120, 4), power_dbm=powers_dbm[::4])
+    found = ris_eval.locate_file(log, scenario)
+    assert found.flags == [""] and rms(found.estimates - truth) < 3 * found.uncertainty_m[0] < 1
+    controller = Controller("bayes", scenario)
+    for _ in range(6):
+        controller.hear(power_dbm=powers_dbm[controller.probe().indices[0]])
+    assert rms(controller.fix().position - truth) < 0.8
+    held_out = ris_gym.load_scenario(scenario, whole_survey=False)
+    assert rms(ris_eval.locate_file(log, held_out).estimates - truth) > 2
+    with pytest.raises(ris_gym.InputError, match="no position is held out"):
+        evaluate("random", scenario=controller.scenario, episodes=1)
+
+
+def test_many_pilots_on_a_rough_table_leave_the_belief_honest(tmp_path):
+    heard, users = play(60, scenario=saved(tmp_path, hall(seed=1), pilots=300))
+    few, many = (ris_gym.posterior(each) for each in (heard.latest(6), heard))
+    scaled = np.sum((many.mean - users) ** 2, axis=1) / np.linalg.trace(many.covariance)
+    assert np.mean(many.credible_level(users) <= 0.9) > 0.7 and scaled.max() < 25
+    assert rms(many.mean - users) < 0.7 * rms(few.mean - users)
+
+
+def test_a_reading_that_is_heard_again_tells_nothing_new(tmp_path):
+    heard, _ = play(4, scenario=saved(tmp_path, hall(60, 40), pilots=50))
+    once, often = (ris_gym.posterior(heard.of_pilots(np.arange(n) % 5)) for n in (5, 50))
+    np.testing.assert_allclose(often.mean, once.mean, atol=0.02)
+    np.testing.assert_allclose(often.covariance, once.covariance, atol=0.05)
 
 
 def test_bayes_nearly_halves_the_error_of_random_on_a_power_survey(tmp_path):

@@ -10,6 +10,7 @@ from ris_gym.families.far_field import belief as quadtree
 from ris_gym.inference.belief import belief_of
 from ris_gym.physics import law as laws
 from ris_gym.physics.family import pilot_law
+from ris_gym.physics.stream import EpisodeStream
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,6 @@ def test_a_diagonal_basis_agrees_with_a_factor_for_every_cell(monkeypatch, optio
     ("options", "calibrated"),
     [
         ({"scenario": "siso-halfwave"}, False),
-        ({"scenario": "siso-halfwave", "measurement": "power", "power_dbm": 30}, True),
         ({"scenario": "room-multipath"}, True),
     ],
     ids=str,
@@ -45,12 +45,25 @@ def test_a_diagonal_basis_agrees_with_a_factor_for_every_cell(monkeypatch, optio
 def test_one_covariance_near_the_peak_agrees_with_one_for_each(monkeypatch, options, calibrated):
     heard, positions = play(6, pilots=24, **options)
     exact = belief_of(heard.scenario, calibrated).update(heard).posterior()
-    monkeypatch.setattr(laws, "MOST_EXACT_PILOTS", 0)
-    monkeypatch.setattr(quadtree, "MOST_EXACT_PILOTS", 0)
+    monkeypatch.setattr(laws.GaussianLaw, "most_exact_pilots", 0)
     quick = belief_of(heard.scenario, calibrated).update(heard).posterior()
     assert 0 < rms(quick.mean - exact.mean) < 0.6 * rms(exact.mean - positions)
     ratios = np.linalg.trace(quick.covariance) / np.linalg.trace(exact.covariance)
     assert 0.7 < np.median(ratios) < 1.6
+
+
+def test_many_powers_of_similar_beams_leave_the_belief_honest():
+    """Each user hears beams that are aimed around one point a few metres away."""
+    scenario, count = ris_gym.load_scenario("siso", measurement="power", pilots=128), 30
+    stream, generator = EpisodeStream(scenario, "validation", 0), np.random.default_rng(0)
+    users, channel = stream.draw(0, count)
+    aims = users[:, None] + generator.normal(0, 3, (count, 1, 2))
+    ris, bs = stream.model.aim(aims + generator.normal(0, 3, (count, 128, 2)))
+    pilots = [stream.model.measure(channel, t, ris[:, t, 0], None) for t in range(128)]
+    belief = ris_gym.posterior(ris_gym.Measurements(scenario, ris, bs, np.stack(pilots, axis=1)))
+    assert np.mean(belief.credible_level(users) <= 0.9) >= 0.8
+    scaled = np.sum((belief.mean - users) ** 2, axis=1) / np.linalg.trace(belief.covariance)
+    assert 0.5 < scaled.mean() < 1.5 and scaled.max() < 16
 
 
 @pytest.mark.parametrize("name", ["siso", "miso-2ris"])

@@ -19,6 +19,7 @@ from ris_gym.physics.hardware import reflection
 from ris_gym.physics.law import MOST_EXACT_PILOTS
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import RELATIVE_FLOOR, with_noise
+from ris_gym.physics.rounding import rounding_noise
 from ris_gym.physics.stream import EpisodeStream
 
 COARSE = 4.0
@@ -37,7 +38,7 @@ it costs little. But NumPy needs some episodes to be quick."""
 
 
 class QuadtreeBelief(Belief):
-    """Uses the quadtree. An unknown level, or many powers, are left to the plain belief."""
+    """Uses the quadtree. The plain belief takes an unknown level, and many or rounded powers."""
 
     law: FarFieldLaw
     long_from = 16
@@ -53,7 +54,7 @@ class QuadtreeBelief(Belief):
         return max(500, 2 * grid.columns * grid.rows) * scenario.pilots * size
 
     def with_samplers(self, use: Callable[[slice, Sampler], Value]) -> Iterator[Value]:
-        if not self._uses_quadtree():
+        if not self._uses_quadtree(MOST_EXACT_PILOTS):
             return super().with_samplers(use)
         return self._with_trees(COARSE, lambda rows, posterior: use(rows, posterior.sample))
 
@@ -61,7 +62,7 @@ class QuadtreeBelief(Belief):
         return np.concatenate([np.linalg.trace(each.covariance) for each in self.posteriors(False)])
 
     def posteriors(self, fine: bool = True) -> Iterator[Posterior]:
-        if not self._uses_quadtree():
+        if not self._uses_quadtree(self.law.most_exact_pilots) or rounding_noise(self.heard).any():
             return super().posteriors()
         return self._with_trees(FINE if fine else COARSE, lambda rows, posterior: posterior)
 
@@ -79,8 +80,8 @@ class QuadtreeBelief(Belief):
 
         return in_threads(solve, parts)
 
-    def _uses_quadtree(self) -> bool:
-        receiver, is_short = self.law.receiver, self.heard.pilots.shape[1] <= MOST_EXACT_PILOTS
+    def _uses_quadtree(self, most_powers: int) -> bool:
+        receiver, is_short = self.law.receiver, self.heard.pilots.shape[1] <= most_powers
         return receiver.knows_level and (receiver.is_complex or is_short)
 
     def _evidence(self, grid: Grid, heard: Measurements) -> Evidence:
@@ -97,10 +98,7 @@ class QuadtreeBelief(Belief):
             return _diagonal(evidence, direct, reflection(scenario, heard.ris)[:, :, 0] * heard.bs)
         if pilots > _MOST_FACTORED_PILOTS:
             some = slice(None, None, math.ceil(pilots / _MOST_FACTORED_PILOTS))
-            few = Measurements(
-                scenario, heard.ris[:, some], heard.bs[:, some], heard.pilots[:, some]
-            )
-            rough = _solve(grid, self._evidence(grid, few), COARSE)
+            rough = _solve(grid, self._evidence(grid, heard.of_pilots(some)), COARSE)
             return _diagonal_near(evidence, self.law.link_powers(rough.mean))
         return evidence
 

@@ -33,6 +33,8 @@ _FEW_ROWS = 8
 """Up to here, NumPy's dot products beat its matrix product."""
 _SHARED_FROM_PILOTS = 8
 """From here on a forecast has one covariance for all positions, which by then lie close."""
+_MOST_MODULI = 12
+"""Beyond this many powers, similar beams over one fading make Gaussian moduli too sure."""
 
 Arrays = tuple[Sequence[Array], Array]
 """What each surface reflects, (..., T, N), and the BS weights (..., T, M)."""
@@ -50,6 +52,8 @@ class FarFieldLaw(GaussianLaw):
             math.sqrt(share) * model.link_gain[:1].astype(complex),
             *(model.surface_to_bs.conj() * (share * working * model.link_gain[1:, None])),
         ]
+        if not receiver.is_complex and share * working < 1:
+            self.most_exact_pilots = _MOST_MODULI
 
     def weights(self, surfaces: Sequence[Array], bs: Array) -> Array:
         return joined(self.link_weights(surfaces, bs))

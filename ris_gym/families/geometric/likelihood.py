@@ -12,6 +12,7 @@ from ris_gym.families.geometric.paths import delay_turns, tone_indices, tones_of
 from ris_gym.physics.law import Likelihood
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, PowerReceiver, with_noise
+from ris_gym.physics.rounding import rounding_noise
 
 if TYPE_CHECKING:
     from ris_gym.families.geometric.law import GeometricLaw
@@ -74,6 +75,7 @@ class GeometricLikelihood(Likelihood):
             whiten = np.linalg.inv(np.linalg.cholesky(covariance))
             weights, pilots = [whiten @ each for each in weights], whiten @ pilots
         self._pilots, self._noise = pilots, np.linalg.diagonal(covariance).real
+        self._rounding = rounding_noise(heard)
         self._energy = power_of(pilots).sum(axis=(1, 2))
         self._log_determinant = tones * np.linalg.slogdet(covariance)[1]
         self._level_shape = level_shape(law.scenario) if law.receiver.knows_level else 1
@@ -170,12 +172,13 @@ class GeometricLikelihood(Likelihood):
         delays: np.ndarray,
         episodes: np.ndarray,
     ) -> Paths:
-        """Scatter of either kind only adds to each pilot's noise here."""
+        """Scatter of either kind only adds to each pilot's noise here, and so does rounding."""
         scenario, (count, samples, paths, steps) = self._law.scenario, beam.shape
-        size, noise = steps * scenario.tones, self._noise[episodes, None]
+        size, rounding = steps * scenario.tones, self._rounding[episodes]
+        noise = (self._noise[episodes] + rounding)[:, None]
         noise = noise + sum(power_of(each).sum(axis=2) for each in diffuse)
         tones = tones_of(scenario, delays)
         signals = (beam[..., None] * tones[..., None, :]).reshape(count, samples, paths, size)
-        powers = power_of(self._pilots[episodes]).reshape(count, 1, size)
+        powers = (power_of(self._pilots[episodes]) + rounding[..., None]).reshape(count, 1, size)
         noise = np.repeat(noise, scenario.tones, axis=-1)[:, :, None]
         return Paths(*receiver.fit_paths(powers, signals, noise), delays)

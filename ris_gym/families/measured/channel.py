@@ -50,7 +50,7 @@ class MeasuredModel(ChannelModel):
         """The table's values as amplitudes over σ."""
         if not scenario.has_phases:
             self.signals = 10 ** ((table.values - scenario.noise_dbm) / 20)
-        is_training = np.isin(np.arange(len(table.counts)), self.records.rows["train"])
+        is_training = np.isin(np.arange(len(table.counts)), self.records.trained_on)
         training = self.signals[np.repeat(is_training, table.counts.sum(axis=1))]
         powers = power_of(training[:: 1 + len(training) // _TYPICAL])
         self.pilot_scale, self.condensed_scale = float(powers.mean() ** 0.5), 1.0

@@ -3,21 +3,26 @@
 A pilot's level in dB is the map's, plus an error. The errors of one user are correlated between
 configurations, and have Student's heavy tails. A gap counts only by how likely gaps are there.
 With complex pilots, the phases add a von Mises law each, up to one common phase.
+
+The map errs alike each time that a configuration is played, so its readings count as one: their
+mean. `tempering.py` then flattens the likelihood as far as the table shows to be needed.
 """
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import i0e
 
-from ris_gym.core.arrays import Array, chunks, power_of, unit_modulus
+from ris_gym.core.arrays import Array, chunks, inverse_root, power_of, unit_modulus
 from ris_gym.core.errors import InputError, UnsupportedTask
 from ris_gym.families.measured.channel import MeasuredModel
 from ris_gym.families.measured.maps import Kriging, level_map, phase_map, places_between
+from ris_gym.families.measured.tempering import Tempering
 from ris_gym.families.surveys.belief import SurveyLaw
-from ris_gym.physics.law import DataGains, Forecast
+from ris_gym.physics.law import FORECAST_PILOTS, DataGains, Forecast
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.probe import configuration_numbers
 from ris_gym.physics.receiver import LEVEL_DOUBT_DB, Fit, Receiver
@@ -32,44 +37,63 @@ _LOG_PEAK -= math.log(TAIL_SCALE * math.sqrt(math.pi * TAIL_FREEDOM))
 
 
 class _Heard(NamedTuple):
-    """Some episodes' pilots, each (batch, t) unless stated."""
+    """The configurations that some episodes played, each (batch, t) unless stated."""
 
     configurations: np.ndarray
+    is_played: np.ndarray
+    """False for the padding of an episode that played fewer than t different ones."""
     is_reading: np.ndarray
     levels_db: np.ndarray
+    """The mean of its readings."""
+    pilots: np.ndarray
+    """The first of its pilots."""
+    deviations_db: np.ndarray
+    """Of every reading from its configuration's mean, (batch, T)."""
     whiten: np.ndarray
     """Makes the errors of the readings independent, and those of gaps 0, (batch, t, t)."""
 
 
 class MeasuredLaw(SurveyLaw):
-    """See the module."""
+    """See the module. It knows the table's `rows`, by default those of the train split."""
 
     has_trend = False
     misfit_slack = 1.75
     model: MeasuredModel
 
-    def __init__(self, model: MeasuredModel, receiver: Receiver) -> None:
+    def __init__(
+        self, model: MeasuredModel, receiver: Receiver, rows: np.ndarray | None = None
+    ) -> None:
         super().__init__(model, receiver.unreferenced())
-        places, levels_db, pilots, repeat_variance = _training_table(model)
+        rows = model.records.rows["train"] if rows is None else rows
+        places, levels_db, pilots, repeat_variance = _training_table(model, rows)
         kriging = Kriging(places)
         self.candidates, spacing_m = places_between(kriging, levels_db.shape[1])
         self.kernel_m = max(spacing_m, kriging.gap_m) / 2
         self.work = 150 * len(self.candidates) * self.scenario.pilots
         self.map = level_map(kriging, levels_db, repeat_variance, self.candidates)
         self._phases = phase_map(kriging, pilots, self.candidates) if receiver.is_complex else None
-        own_share = repeat_variance / np.median(self.map.spread_db) ** 2
-        self._own_share = float(np.clip(own_share, LEAST_OWN_SHARE, 0.9))
+        usual_db = np.median(self.map.spread_db)
+        self._own_share = float(np.clip(repeat_variance / usual_db**2, LEAST_OWN_SHARE, 0.9))
+        self._repeat_db = float(usual_db) * self._own_share**0.5
+        self._tempered = Tempering(model, partial(MeasuredLaw, model, receiver))
         chance = self.map.gap_chance
         self._log_weights = np.stack([np.log(chance), np.log((1 - chance) / self.map.spread_db)])
 
     def fit_candidates(self, heard: Measurements) -> Fit:
+        log_density, misfit = self.untempered_fit(heard)
+        played = np.sort(configuration_numbers(heard.ris[:, :, 0]))
+        return Fit(self._tempered(log_density, 1 + (np.diff(played) > 0).sum(axis=1)), misfit)
+
+    def untempered_fit(self, heard: Measurements) -> Fit:
+        """`fit_candidates`, if the maps and their errors were exactly as the law has them."""
         parts = chunks(len(heard), heard.pilots.shape[1] * len(self.candidates), 2**17)
         return Fit(*np.concatenate([self._fit(heard[rows]) for rows in parts], axis=1))
 
     def forecast(self, heard: Measurements, positions: np.ndarray, slopes: bool) -> Forecast:
         if slopes:
             raise UnsupportedTask("A measured table has no slopes to descend. Use bayes.")
-        seen, places = self._parsed(heard), self.nearest_candidate(positions)
+        seen = self._parsed(heard.latest(FORECAST_PILOTS))
+        places = self.nearest_candidate(positions)
         at = seen.configurations[..., None], places[:, None]
         errors = (seen.levels_db[..., None] - self.map.mean_db[at]) / self.map.spread_db[at]
         return _LevelForecast(self, seen, places, seen.whiten @ errors)
@@ -98,18 +122,42 @@ class MeasuredLaw(SurveyLaw):
         if (configurations >= len(self.map.modes)).any():
             raise InputError(f"Expected the codewords of the table {self.scenario.name!r}.")
         powers = power_of(self.receiver.amplitudes(heard.pilots))
-        is_reading, identity = powers > 0, np.eye(powers.shape[1])
-        both = is_reading[:, None] & is_reading[..., None]
+        levels_db = 10 * np.log10(np.where(powers > 0, powers, 1))
+        same = configurations[..., None] == configurations[:, None]
+        is_first, readings = ~np.tril(same, -1).any(axis=-1), same & (powers > 0)[:, None]
+        means_db = np.matvec(readings, levels_db) / readings.sum(axis=-1).clip(1)
+        deviations_db = (levels_db - means_db) * (powers > 0)
+        kept = np.argsort(~is_first, axis=1, kind="stable")[:, : len(self.map.modes)]
+        configurations, is_played, is_reading, means_db, pilots = (
+            np.take_along_axis(each, kept, axis=1)
+            for each in (
+                configurations,
+                is_first,
+                is_first & readings.any(axis=-1),
+                means_db,
+                heard.pilots,
+            )
+        )
+        both, identity = is_reading[:, None] & is_reading[..., None], np.eye(kept.shape[1])
         correlation = self.correlation(configurations, configurations) * both * (1 - identity)
-        whiten = np.linalg.inv(np.linalg.cholesky(correlation + identity)) * both
-        levels_db = 10 * np.log10(np.where(is_reading, powers, 1))
-        return _Heard(configurations, is_reading, *(x.astype("f4") for x in (levels_db, whiten)))
+        whiten = (inverse_root(correlation + identity) * both).astype("f4")
+        return _Heard(
+            configurations,
+            is_played,
+            is_reading,
+            means_db.astype("f4"),
+            pilots,
+            deviations_db,
+            whiten,
+        )
 
     def _fit(self, heard: Measurements) -> Fit:
-        configurations, is_reading, levels_db, whiten = self._parsed(heard)
+        seen = self._parsed(heard)
+        configurations, is_played, is_reading, levels_db, pilots, _, whiten = seen
         sharpness = 1 / self.map.spread_db[configurations]
         errors = whiten @ ((levels_db[..., None] - self.map.mean_db[configurations]) * sharpness)
-        log_density = self._log_weights[is_reading.astype(int), configurations].sum(axis=1)
+        log_weights = self._log_weights[is_reading.astype(int), configurations]
+        log_density = log_weights.sum(axis=1, where=is_played[..., None])
         if not self.receiver.knows_level:  # one offset in dB for all the pilots
             pull = whiten @ sharpness
             precision = (pull**2).sum(axis=1) + LEVEL_DOUBT_DB**-2
@@ -117,22 +165,32 @@ class MeasuredLaw(SurveyLaw):
             errors -= pull * offset_db[:, None]
             log_density -= 2 * np.log1p((offset_db / LEVEL_DOUBT_DB) ** 2 / 3)
             log_density -= np.log(precision * LEVEL_DOUBT_DB**2) / 2
-        misfit = np.log1p(errors**2 / (TAIL_FREEDOM * TAIL_SCALE**2)).sum(axis=1)
-        misfit *= (TAIL_FREEDOM + 1) / 2
+        misfit = _misfit(errors) + _misfit(seen.deviations_db[..., None] / self._repeat_db)
         log_density -= misfit
         if self._phases is not None:
-            earlier = np.tril(configurations[..., None] == configurations[:, None], -1).any(axis=-1)
-            laws = self._phases[configurations] * (is_reading & ~earlier)[..., None]
-            phasors = unit_modulus(heard.pilots).astype(np.complex64).conj()
+            laws = self._phases[configurations] * (is_played & (pilots != 0))[..., None]
+            phasors = unit_modulus(pilots).astype(np.complex64).conj()
             together, apart = abs(phasors[:, None] @ laws)[:, 0], abs(laws)
             miss = apart.sum(axis=1) - together
             log_density += np.log(i0e(together)) - np.log(i0e(apart)).sum(axis=1) - miss
             misfit += miss
+        return Fit(log_density + self._log_scale(heard, seen)[:, None], misfit)
+
+    def _log_scale(self, heard: Measurements, seen: _Heard) -> np.ndarray:
+        """The part (batch,) of the log density that is the same for every candidate."""
+        powers = power_of(self.receiver.amplitudes(heard.pilots))
         # From a density of levels in dB to one of powers, which is the scale of every law.
-        per_db = np.log(10 / np.log(10)) - levels_db * np.log(10) / 10
-        scale = np.log(np.where(is_reading, np.linalg.diagonal(whiten), 1)) + _LOG_PEAK + per_db
-        constant = (scale * is_reading).sum(axis=1, keepdims=True, dtype=float)
-        return Fit(log_density + constant, misfit.astype(float))
+        per_db = np.log(10 / np.log(10) / np.where(powers > 0, powers, 1))
+        whitening = np.log(np.where(seen.is_reading, np.linalg.diagonal(seen.whiten), 1))
+        repeats = (powers > 0).sum(axis=1) - seen.is_reading.sum(axis=1)
+        of_readings = (_LOG_PEAK + per_db).sum(axis=1, where=powers > 0)
+        return of_readings + whitening.sum(axis=1) - repeats * math.log(self._repeat_db)
+
+
+def _misfit(errors: np.ndarray) -> np.ndarray:
+    """Minus the log of Student's density over its peak, summed over the axis 1 of `errors`."""
+    squares = errors**2 / (TAIL_FREEDOM * TAIL_SCALE**2)
+    return (TAIL_FREEDOM + 1) / 2 * np.log1p(squares).sum(axis=1)
 
 
 class _LevelForecast(NamedTuple):
@@ -154,7 +212,7 @@ class _LevelForecast(NamedTuple):
         left = 1 - (known**2).sum(axis=-1)
         # A gap wastes the pilot, and a configuration that gave one would give another.
         repeats = options[..., None] == heard.configurations[:, None]
-        is_useful = ~(repeats & ~heard.is_reading[:, None]).any(axis=-1)
+        is_useful = ~(repeats & (heard.is_played & ~heard.is_reading)[:, None]).any(axis=-1)
         worth = is_useful * (1 - maps.gap_chance[at].mean(axis=-1))
         mean = _in_spreads(mean_db, spread_db) * np.sqrt(worth / (2 * left))[..., None]
         mean += 20  # far above the noise, a modulus is linear
@@ -171,12 +229,14 @@ def _in_spreads(mean_db: np.ndarray, spread_db: np.ndarray) -> np.ndarray:
     return heights
 
 
-def _training_table(model: MeasuredModel) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The training places, and each pair's mean level in dB and one of its pilots, (n, V).
+def _training_table(
+    model: MeasuredModel, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The places of these rows, and each pair's mean level in dB and one of its pilots, (n, V).
 
     Last comes the variance of a pair's readings about their mean, in dB².
     """
-    table, rows = model.table, model.records.rows["train"]
+    table = model.table
     places, place_of = np.unique(table.positions[rows], axis=0, return_inverse=True)
     place = np.full(len(table.counts), -1)
     place[rows] = place_of

@@ -54,7 +54,7 @@ class RecordedModel(ChannelModel):
         self.has_linear_fingerprints = scenario.tones == 1
         shape = (len(recording.split), scenario.antennas, -1, *scenario.pilot_shape)
         self._direct, self._cascade = recording.direct, recording.cascade.reshape(shape)
-        training, energies = self.records.rows["train"], np.zeros(2)
+        training, energies = self.records.trained_on, np.zeros(2)
         for rows in chunks(len(training), self._cascade[0].size):
             energies += [power_of(each).sum(dtype=float) for each in self.gains(training[rows])]
         self._direct_power, self._reflected_power = energies / (len(training) * scenario.tones)
@@ -142,6 +142,8 @@ class RecordedModel(ChannelModel):
         if self._modelled is not None:
             dimensions = self._modelled.scenario.area.dimensions
             return self._modelled.aim(scenario.area.in_space(targets)[..., :dimensions])
+        if scenario.whole_survey:  # an aimed codebook must stay the one that was exported
+            return channel_model(scenario.model_copy(update={"whole_survey": None})).aim(targets)
         return focused(self._aimed_at[self.nearest_record(targets)], scenario.surface_count)
 
     @cached_property

@@ -26,6 +26,7 @@ from ris_gym.physics.law import (
 )
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, Receiver
+from ris_gym.physics.rounding import rounding_noise
 
 TAIL_FREEDOM = 4.0
 """The size of the random part is itself unsure, as if it had been measured on this many pilots."""
@@ -98,8 +99,8 @@ class RecordedLaw(GaussianLaw, SurveyLaw):
 
     def fit_candidates(self, heard: Measurements) -> Fit:
         """The likelihood at the `candidates`. It is quick, since a region shares its scatter."""
-        if heard.pilots.shape[1] > MOST_EXACT_PILOTS:
-            return self._fit_long(heard)
+        if heard.pilots.shape[1] > MOST_EXACT_PILOTS or rounding_noise(heard).any():
+            return self._fit_generally(heard)
         own, scatter = self.prepare(heard.ris, heard.bs)
         fits = [
             self.receiver.fit(heard.pilots, channels @ own.mT, scatter[:, region, None])
@@ -117,8 +118,10 @@ class RecordedLaw(GaussianLaw, SurveyLaw):
         """Without the scatter of every region, which `prepare` would work out."""
         return GaussianLaw.moments(self, [self.probe_weights(heard.ris, heard.bs)], positions)
 
-    def _fit_long(self, heard: Measurements) -> Fit:
-        """All candidates share a scatter: first the centre's, and then the best candidate's."""
+    def _fit_generally(self, heard: Measurements) -> Fit:
+        """By the general likelihood. Over many pilots it has one scatter for all the candidates:
+        first the centre's, and then the best candidate's.
+        """
         everywhere = np.broadcast_to(self.candidates, (len(heard), *self.candidates.shape))
         gaussian = GaussianLaw.likelihood(self, heard)
         best = self.candidates[gaussian(everywhere).log_density.argmax(axis=1)]

@@ -19,7 +19,7 @@ _LEAST_HALF_SIDE_M = 0.005
 class SurveyScenario(Scenario):
     """The scenario names the file, and holds none of its data."""
 
-    labels: ClassVar[set[str]] = Scenario.labels | {"file", "layout"}
+    labels: ClassVar[set[str]] = Scenario.labels | {"file", "layout", "whole_survey"}
 
     file: str
     digest: str
@@ -30,6 +30,11 @@ class SurveyScenario(Scenario):
     """Cross-validate: divide the positions into this many folds, in place of the file's split."""
     fold: Annotated[int, BeforeValidator(not_boolean), Field(ge=0)] | None = None
     """The fold that is the test split, from 0. If it is unset, an evaluation goes through all."""
+    whole_survey: bool | None = None
+    """Whether the belief knows every split. If unset, it does for `locate` and a live radio."""
+
+    def for_real_pilots(self) -> Scenario:
+        return self.model_copy(update={"whole_survey": self.whole_survey is not False})
 
     def each_fold(self) -> list[Scenario]:
         if self.folds is None or self.fold is not None:

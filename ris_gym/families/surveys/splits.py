@@ -20,14 +20,14 @@ _SAME_PLACE_M = 1e-6
 
 def default_split(positions: np.ndarray) -> np.ndarray:
     """The split (n,) of a file that has none."""
-    ranks = _shuffled_places(positions)
+    ranks = shuffled_places(positions)
     held_out = max(1, round(HELD_OUT_SHARE * (ranks.max() + 1)))
     return np.maximum(0, 2 - ranks // held_out)
 
 
 def fold_split(positions: np.ndarray, folds: int, fold: int) -> np.ndarray:
     """The split (n,) that tests on one fold. Over all the folds, each place is tested once."""
-    ranks = _shuffled_places(positions)
+    ranks = shuffled_places(positions)
     places = np.arange(ranks.max() + 1)
     others = np.roll(places, -(fold * len(places) // folds))
     others = others[others % folds != fold]
@@ -49,6 +49,10 @@ class Records:
         if scenario.folds is not None:
             split = fold_split(positions, scenario.folds, scenario.fold or 0)
         self._scenario, self.positions = scenario, positions
+        self.trained_on = np.flatnonzero(split == 0)
+        """The rows that set the scale of observations, which a trained network needs unchanged."""
+        if scenario.whole_survey:
+            split = np.zeros_like(split)
         self.rows = {name: np.flatnonzero(split == i) for i, name in enumerate(SPLITS)}
         self.trees = {name: KDTree(positions[rows]) for name, rows in self.rows.items()}
 
@@ -56,7 +60,9 @@ class Records:
         """The row that each episode plays, at `pinned` (episodes, D) if that is given."""
         scenario, split, uniform = self._scenario, draws.split, draws.uniform("position", 2)[:, 0]
         rows = self.rows[split]
-        if scenario.folds is not None and scenario.fold is None:
+        if scenario.whole_survey and split != "train":
+            raise InputError(f"With whole_survey, no position is held out for the {split} split.")
+        if scenario.folds is not None and scenario.fold is None and not scenario.whole_survey:
             raise InputError(
                 "Only an evaluation goes through all the folds. Here, choose one with the field "
                 f"fold, from 0 to {scenario.folds - 1} (--set fold=0)."
@@ -74,7 +80,7 @@ class Records:
         return rows[[at[int(u * len(at))] for at, u in zip(found, uniform, strict=True)]]
 
 
-def _shuffled_places(positions: np.ndarray) -> np.ndarray:
+def shuffled_places(positions: np.ndarray) -> np.ndarray:
     """A number for each record's place, (n,), in an order that a fixed seed has shuffled."""
     places, place_of = np.unique(positions, axis=0, return_inverse=True)
     ranks = Tape(derive_key("split")).uniform(0, len(places), 1)[:, 0].argsort().argsort()
