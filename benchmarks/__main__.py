@@ -11,6 +11,7 @@ NAMES = (
     "cores",
     "long_episodes",
     "features",
+    "survey_sizes",
     "envs",
     "agents",
     "posterior",

@@ -79,7 +79,7 @@ def register_family(family: Family) -> None:
         raise InputError(f"The family {family.name!r} is built in. Choose another name.")
     FAMILIES[family.name] = BY_SCENARIO[family.scenario] = family
     channel_model.cache_clear()
-    pilot_law.cache_clear()
+    _pilot_law.cache_clear()
 
 
 def family_named(name: Any) -> Family:
@@ -112,9 +112,13 @@ def channel_model(scenario: Scenario) -> ChannelModel:
     return model
 
 
-@lru_cache(maxsize=8)
 def pilot_law(scenario: Scenario, calibrated: bool = True, /) -> PilotLaw:
     """The law of a scenario's pilots. Unless `calibrated`, their phase and level are unknown."""
+    return _pilot_law(scenario, calibrated)  # a cache tells a default from the same value given
+
+
+@lru_cache(maxsize=8)
+def _pilot_law(scenario: Scenario, calibrated: bool) -> PilotLaw:
     model, kind = channel_model(scenario), family_of(scenario).law_type
     if kind is None:
         raise UnsupportedTask(
