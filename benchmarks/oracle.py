@@ -26,7 +26,7 @@ def compare(task):
     users = np.repeat(places, REPEATS, axis=0)
     with torch.no_grad():
         batch = Simulator(scenario, "validation").draw(len(users), users)
-        ris, bs = (part.cdouble() for part in agent.policy.rollout(batch, False).probes())
+        ris, bs = agent.policy.rollout(batch, False).probes()
     phases = [part[::REPEATS].angle().requires_grad_() for part in (ris, bs)]
     optimiser = torch.optim.Adam(phases, 0.15)
     for _ in range(STEPS):

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ris_agents.learned.recipe import (
-    BELIEF_EPISODES,
-    PAPER_EPISODES,
     Recipe,
     inherited_settings,
     make_recipe,
@@ -72,11 +70,12 @@ def train(
         recipe: Recipe | SB3Recipe = _sb3_recipe(agent, task, settings or {})
         usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
     else:
-        settings = {**_settings_after(start_from), **(settings or {})}
+        earlier = _settings_so_far(out, agent) if resume else {}
+        settings = {**_settings_after(start_from), **earlier, **(settings or {})}
         recipe = _policy_recipe(agent, task, preset, settings)
         if start_from is not None and agent == "vqc" and "codebook_free_share" not in settings:
             recipe = _policy_recipe(agent, task, preset, _last_stage(recipe) | settings)
-        usual = BELIEF_EPISODES if recipe.belief else PAPER_EPISODES
+        usual = recipe.usual_episodes
     with _progress(f"{agent} on {task.name}", progress) as show:
         show(0, "setting up")
         from ris_agents.training.header import describe_checkpoint
@@ -104,6 +103,17 @@ def _progress(title: str, visible: bool | None) -> Iterator[Callable[[float, str
             last = time.monotonic()
 
     yield write
+
+
+def _settings_so_far(out: str | os.PathLike[str], agent: str) -> dict[str, Any]:
+    """A resumed run keeps its settings, even if the defaults have changed since it began."""
+    from ris_agents.training.header import checked
+    from ris_agents.training.run import interrupted_settings
+
+    stored = interrupted_settings(out)
+    if stored is None or stored.get("agent") != agent:
+        return {}
+    return checked(out, Recipe, stored).model_dump()
 
 
 def _settings_after(checkpoint: str | os.PathLike[str] | None) -> dict[str, Any]:

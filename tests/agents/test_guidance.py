@@ -41,6 +41,12 @@ def test_less_noise_is_more_power_to_the_bound():
     )
 
 
+def test_repeated_probes_at_any_power_have_a_bound():
+    scenario = ris_gym.load_scenario("siso", power_dbm=100)
+    ris, bs = (torch.tensor(x[:1]).cfloat().expand(1, *x.shape) for x in random_probes(scenario))
+    assert 0 < squared_bounds(scenario, ris, bs, scenario.area.spread(1)) < 500
+
+
 def test_the_bound_sharpens_the_probes(tmp_path):
     scenario, bounds = TASKS["siso"].scenario, []
     batch = Simulator(scenario, "validation").draw(200)

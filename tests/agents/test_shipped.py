@@ -8,6 +8,7 @@ import ris_gym
 from ris_agents.registry import LEARNED_AGENTS, SB3_AGENTS
 from ris_agents.training.agent import SHIPPED
 from ris_agents.training.header import describe_checkpoint
+from ris_agents.training.tensor_files import read_tensors, write_tensors
 from ris_eval import TASKS, evaluate
 
 FAR_FIELD_TASKS = [name for name, task in TASKS.items() if task.scenario.family == "far-field"]
@@ -75,6 +76,14 @@ def test_another_scenario_needs_a_flexible_network_or_training_or_transfer():
 )
 def test_those_for_sites_find_their_users(agent, task, median_m):
     assert evaluate(agent, task, 24, split="validation").median_m < median_m
+
+
+def test_a_built_in_codebook_that_another_processor_shaped_is_still_the_same_one(tmp_path):
+    header, tensors = read_tensors(SHIPPED / "ppo--siso.safetensors", "checkpoint")
+    write_tensors(tmp_path / "a", "checkpoint", header | {"codebook_sha256": "0" * 64}, tensors)
+    assert evaluate(tmp_path / "a", "siso", 4).transferred_from is None
+    with pytest.raises(ris_gym.UnsupportedTask, match="another codebook"):
+        evaluate(tmp_path / "a", "siso", 4, codebook="dft")
 
 
 def test_the_learned_solver_does_not_depend_on_the_threads():

@@ -80,6 +80,14 @@ def test_a_run_that_names_a_removed_setting_resumes_with_a_numpy_budget(tmp_path
     assert read_header(state, "training state")["counters"]["episodes"] == 16
 
 
+def test_a_resumed_run_keeps_settings_that_are_no_longer_the_defaults(tmp_path):
+    earlier = SMALL | {"batch_size": 8, "bound_weight": 0}
+    train("lstm", "siso", out=tmp_path / "a", episodes=8, settings=earlier)
+    train("lstm", "siso", out=tmp_path / "a", episodes=16, resume=True)
+    state = read_header(tmp_path / "a.run/state.safetensors", "training state")
+    assert state["counters"]["steps"] == 2 and state["recipe"]["bound_weight"] == 0
+
+
 def test_a_short_run_learns_and_records_itself(trained):
     result = evaluate(trained, "siso-tight", 2000, split="validation")
     assert result.rmse_m < 4.5  # random choice among 64 aimed beams gives 5.6

@@ -211,7 +211,7 @@ class Policy(PolicyBase):
                 bounds = squared_bounds(
                     self.scenario, *rollout.probes(), users, noise.to(positions)
                 )
-            terms["bound"] = weight * self.position_loss(bounds)
+            terms["bound"] = weight * self.position_loss(bounds.float())
         return terms
 
     def losses(self, rollout: Rollout, batch: Batch) -> dict[str, Tensor]:

@@ -8,11 +8,15 @@ from pydantic import Field, model_validator
 from ris_gym.codebooks.codebook import MAX_CODEWORDS
 from ris_gym.core.errors import one_of
 from ris_gym.core.records import Count, Frozen, Number, validated
-from ris_gym.physics.family import channel_model
+from ris_gym.physics.family import channel_model, pilot_law
+from ris_gym.physics.law import GaussianLaw
 from ris_gym.physics.scenario import Scenario
 
-PAPER_EPISODES = 2_048_000
-BELIEF_EPISODES = 2048
+_PAPER_EPISODES = 2_048_000
+_BELIEF_EPISODES = 2048
+_BOUND_EPISODES = 1_024_000
+_MOST_BOUND_PILOTS = 32
+"""The bound costs the cube of the pilots, so longer episodes go without it by default."""
 TRAINED_FRAMES = 32
 """Of a longer walk, a network is trained on the first frames only."""
 _PHASES_A_BATCH = 2**21
@@ -96,6 +100,13 @@ class Recipe(Frozen):
     def adaptive(self) -> bool:
         return self.agent in ("vqc", "lstm")
 
+    @property
+    def usual_episodes(self) -> int:
+        """The budget of a run that is given none."""
+        if self.belief:
+            return _BELIEF_EPISODES
+        return _BOUND_EPISODES if self.bound_weight else _PAPER_EPISODES
+
     @model_validator(mode="after")
     def _is_buildable(self) -> Self:
         if self.flexible and not self.adaptive:
@@ -140,6 +151,7 @@ _FAINT_ECHOES = {
     "learning_rate": 5e-3,
     "batch_size": 128,
 }
+_BOUND = {"bound_weight": 5, "batch_size": 256, "learning_rate": 5e-3}
 _BELIEF: dict[str, Any] = {"belief": True, "feedback": False, "sensing_width": 32, "batch_size": 16}
 _BELIEF |= {"codebook_free_share": 0.5}
 _SPECTRUM: dict[str, Any] = {
@@ -175,9 +187,19 @@ def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[
     needs_belief = is_hard and changes.get("readout") != "head"
     if changes.get("belief", needs_belief):
         return _BELIEF
-    if not is_faint:
-        return {}
-    return _FAINT_ECHOES | {"through_pilots": scenario.has_data_step}
+    if is_faint:
+        return _FAINT_ECHOES | {"through_pilots": scenario.has_data_step}
+    is_read_by_posterior = not scenario.has_data_step and changes.get("readout") != "head"
+    is_short = scenario.frames == 1 and scenario.pilots <= _MOST_BOUND_PILOTS
+    return _BOUND if is_read_by_posterior and is_short and has_bound(scenario) else {}
+
+
+def has_bound(scenario: Scenario) -> bool:
+    """Whether `bound_weight` serves it. With powers alone, the bound misleads near a null."""
+    if not scenario.has_position or not scenario.receiver.is_complex:
+        return False
+    law = pilot_law(scenario)
+    return isinstance(law, GaussianLaw) and law.is_smooth
 
 
 def make_recipe(

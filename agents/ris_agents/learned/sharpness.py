@@ -16,14 +16,6 @@ from ris_gym.physics.law import GaussianLaw, forward_stencil, take_slopes
 from ris_gym.physics.scenario import Scenario
 
 
-def has_bound(scenario: Scenario) -> bool:
-    """Whether `squared_bounds` serves it. With powers alone, a bound misleads near a null."""
-    if not scenario.has_position or not scenario.receiver.is_complex:
-        return False
-    law = pilot_law(scenario)
-    return isinstance(law, GaussianLaw) and law.is_smooth
-
-
 def squared_bounds(
     scenario: Scenario, ris: Tensor, bs: Tensor, positions: np.ndarray, noise: Tensor | float = 1
 ) -> Tensor:
@@ -34,6 +26,7 @@ def squared_bounds(
     """
     law, dimensions = pilot_law(scenario), positions.shape[1]
     assert isinstance(law, GaussianLaw)
+    ris, bs = ris.cdouble(), bs.cdouble()  # the fading can be 10⁸ times the noise
     surfaces = reflection(scenario, ris).unbind(2)
     response = law.response(forward_stencil(positions[:, None]))[0]
     take_slopes(response, dimensions, axis=1)

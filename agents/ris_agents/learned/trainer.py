@@ -15,8 +15,7 @@ from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.networks import State
 from ris_agents.learned.optimisers import Optimisers
 from ris_agents.learned.policy import Policy, Rollout
-from ris_agents.learned.recipe import TRAINED_FRAMES, Recipe
-from ris_agents.learned.sharpness import has_bound
+from ris_agents.learned.recipe import TRAINED_FRAMES, Recipe, has_bound
 from ris_agents.training.allowance import (
     LEAST_EXTRA_DB,
     MOST_EXTRA_DB,

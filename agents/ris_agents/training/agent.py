@@ -17,7 +17,9 @@ from ris_agents.training.allowance import (
 )
 from ris_agents.training.header import Header, describe_checkpoint
 from ris_gym.agent import Agent, Problem
+from ris_gym.codebooks.builtin import CODEBOOKS
 from ris_gym.codebooks.codebook import Codebook
+from ris_gym.codebooks.loading import load_codebook
 from ris_gym.core.arrays import chunks
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.physics.scenario import Scenario
@@ -120,11 +122,24 @@ def _changes(trained: Scenario, header: Header, problem: Problem) -> list[str]:
         changed = [field for field in changed if field not in ALLOWANCE_FIELDS]
     if header.evaluations != problem.evaluations:
         changed.append("environment")
-    if not changed and header.codebook_sha256:
-        # A checkpoint may name the codebook as it was before the hardware's rounding.
-        digests = map(codebook_digest, filter(None, (problem.codebook, problem.codebook.unrounded)))
-        changed += ["codebook"] * (header.codebook_sha256 not in digests)
+    if not changed and header.codebook_sha256 and not _has_its_codebook(header, problem):
+        changed.append("codebook")
     return changed
+
+
+def _has_its_codebook(header: Header, problem: Problem) -> bool:
+    """A checkpoint may name the codebook as it was before the hardware's rounding.
+
+    A built-in kind is known by its name too: on another processor, shaping a beam can end a few
+    milliradians away, which changes the digest.
+    """
+    digests = [codebook_digest(x) for x in (problem.codebook, problem.codebook.unrounded) if x]
+    if header.codebook_sha256 in digests:
+        return True
+    kind, size = header.recipe.get("codebook"), header.recipe.get("codebook_size")
+    if kind not in (None, *CODEBOOKS):
+        return False
+    return codebook_digest(load_codebook(kind, problem.scenario, size)) in digests
 
 
 def _fits(trained: Scenario, header: Header, problem: Problem) -> bool:

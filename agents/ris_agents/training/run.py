@@ -11,7 +11,7 @@ from typing import Any, SupportsFloat
 from ris_agents.training.budget import Budget
 from ris_agents.training.hardware import describe_hardware
 from ris_agents.training.header import CHECKPOINT, Provenance, current_settings, describe_checkpoint
-from ris_agents.training.tensor_files import read_tensors, write_tensors
+from ris_agents.training.tensor_files import read_header, read_tensors, write_tensors
 from ris_agents.training.trainer import Trainer
 from ris_gym.core.errors import InputError
 from ris_gym.families.loading import load_scenario
@@ -20,7 +20,7 @@ SAVE_EVERY_SECONDS = 10.0
 VALIDATIONS = 20
 _VALIDATING_SHARE = 0.15
 """Under a time limit, validations are left out once they have taken this share of the time."""
-_STATE = "training state"
+_STATE, _STATE_FILE = "training state", "state.safetensors"
 
 
 @dataclass
@@ -37,6 +37,13 @@ class _Counters:
 def run_folder(out: Path) -> Path:
     """Where a run keeps its TensorBoard curves and the state that `resume` reads."""
     return out.with_name(out.name + ".run")
+
+
+def interrupted_settings(out: str | os.PathLike[str]) -> dict[str, Any] | None:
+    """The recipe of the run that `resume` would go on with, if there is one."""
+    if not Path(out).name or not (state := run_folder(Path(out)) / _STATE_FILE).exists():
+        return None
+    return current_settings(read_header(state, _STATE)["recipe"])
 
 
 class Run:
@@ -56,7 +63,7 @@ class Run:
         """That of the interrupted run, if there is one."""
         if not self._out.name or self._out.is_dir():
             raise InputError(f"{out} is a folder. Expected the path of a file to write.")
-        self._state = run_folder(self._out) / "state.safetensors"
+        self._state = run_folder(self._out) / _STATE_FILE
         resuming = resume and self._state.exists()
         if not resuming and (self._out.exists() or self._state.exists()):
             reason = "has no saved state to resume" if resume else "needs --resume to go on"
