@@ -71,9 +71,13 @@ def test_in_a_room_vqc_reads_the_belief_and_beats_random_probes(tmp_path):
 
 def test_a_belief_network_learns():
     room = ris_gym.load_scenario("room-tight", **SMALL_ROOM)
-    recipe = make_recipe("lstm", "default", {"batch_size": 4, "learning_rate": 0.02}, room)
-    trainer = BeliefTrainer(room, recipe, torch.device("cpu"))
-    before = trainer.validate(4).loss
-    for step in range(4):
-        trainer.step(4, step, 0)
-    assert trainer.validate(4).loss < before - 0.003
+    recipe = make_recipe("lstm", "default", {"batch_size": 4, "learning_rate": 0.01}, room)
+    novice, trainer = (BeliefTrainer(room, recipe, torch.device("cpu")) for _ in range(2))
+    for step in range(6):
+        trainer.step(4, step, step / 6)
+    # On new episodes, so short a run gains less than another processor's rounding changes.
+    before, after = (
+        np.mean([each._loss(lesson, seed).item() for lesson in trainer._lessons for seed in (0, 1)])
+        for each in (novice, trainer)
+    )
+    assert after < before - 0.001

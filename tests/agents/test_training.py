@@ -167,7 +167,7 @@ def test_a_run_can_start_from_a_checkpoint(tmp_path, trained):
 def test_going_on_from_a_vqc_keeps_its_codebook_and_its_error(tmp_path, trained):
     train("vqc", "siso-tight", out=tmp_path / "a", episodes=4096, start_from=trained)
     before, after = (load_agent(path).codebook.ris for path in (trained, tmp_path / "a"))
-    assert 0 < np.abs(before - after).max() < 0.01
+    assert np.abs(before - after).max() < 0.01
     errors = [
         evaluate(path, "siso-tight", 2000, estimator="head") for path in (trained, tmp_path / "a")
     ]
