@@ -21,6 +21,7 @@ from ris_eval.twins import rebound, twin_of
 from ris_gym.agent import Agent
 from ris_gym.codebooks.codebook import Codebook
 from ris_gym.core.errors import InputError, UnsupportedTask
+from ris_gym.core.threads import stop_if_abandoned
 from ris_gym.envs.active_sensing import ActiveSensingContinuousVectorEnv, ActiveSensingVectorEnv
 from ris_gym.envs.playing import steps
 from ris_gym.envs.shells import BatchedEnv
@@ -109,6 +110,7 @@ class Player:
         env, ends = self.env(count), []
         with self.code.running():
             for info in steps(self.acting, env, self.seed, first, pinned):
+                stop_if_abandoned()
                 if "position" in info or "rate" in info:
                     ends.append({key: x for key, x in info.items() if key != "pilot"})
                     if self.track == "fixed schedule":

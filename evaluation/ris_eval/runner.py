@@ -307,7 +307,7 @@ def _keep_freed_memory() -> None:
     """Linux's C library returns freed memory to the system at once, and then has to fetch it again.
 
     That takes up to a fifth of an evaluation. But it keeps twice the largest block that it has ever
-    freed, up to blocks of 32 MB. This one is never touched, so it costs nothing.
+    freed, up to blocks of 32 MB. So we ask for such a block and free it, which costs nothing.
     """
     np.empty(31 * 2**20, np.uint8)
 

@@ -70,8 +70,8 @@ def train(
         recipe: Recipe | SB3Recipe = _sb3_recipe(agent, task, settings or {})
         usual = SOLVER_EPISODES if task.evaluations else DEFAULT_EPISODES[agent]
     else:
-        earlier = _settings_so_far(out, agent) if resume else {}
-        settings = {**_settings_after(start_from), **earlier, **(settings or {})}
+        earlier = _settings_so_far(out, agent) if resume and preset == "default" else {}
+        settings = {**_settings_after(start_from, agent), **earlier, **(settings or {})}
         recipe = _policy_recipe(agent, task, preset, settings)
         if start_from is not None and agent == "vqc" and "codebook_free_share" not in settings:
             recipe = _policy_recipe(agent, task, preset, _last_stage(recipe) | settings)
@@ -116,13 +116,13 @@ def _settings_so_far(out: str | os.PathLike[str], agent: str) -> dict[str, Any]:
     return checked(out, Recipe, stored).model_dump()
 
 
-def _settings_after(checkpoint: str | os.PathLike[str] | None) -> dict[str, Any]:
+def _settings_after(checkpoint: str | os.PathLike[str] | None, agent: str) -> dict[str, Any]:
     """A run that starts from a checkpoint keeps its kind of network."""
     if checkpoint is None:
         return {}
     from ris_agents.training.header import describe_checkpoint
 
-    return inherited_settings(describe_checkpoint(checkpoint)[1].recipe)
+    return inherited_settings(describe_checkpoint(checkpoint)[1].recipe, agent)
 
 
 def _last_stage(recipe: Recipe) -> dict[str, Any]:

@@ -63,6 +63,12 @@ def in_threads(
             _spreading.release()
 
 
+def stop_if_abandoned() -> None:
+    """Call this now and then in a long piece. It ends the piece once its caller has given up."""
+    if (cores := _cores.get()) is not None:
+        cores.check()
+
+
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Hold the matrix libraries to one thread. Theirs compete with ours, and round differently."""
     return _blas("scipy.linalg" in sys.modules).limit(limits=1)
@@ -79,7 +85,7 @@ class _Cores:
     ) -> Iterator[Value]:
         """Work through the pieces alone, until other cores are idle and can join in."""
         for done, piece in enumerate(pieces):
-            self._check()
+            self.check()
             with self._lock:
                 extra = min(self._idle, len(pieces) - done - 1, (most or len(pieces)) - 1)
                 self._idle -= extra
@@ -97,7 +103,7 @@ class _Cores:
         def work(piece: Piece) -> Value:
             nonlocal unfinished, extra
             _cores.set(self)
-            self._check()
+            self.check()
             value = function(piece)
             with self._lock:
                 unfinished -= 1
@@ -120,7 +126,7 @@ class _Cores:
             with self._lock:
                 self._idle += extra
 
-    def _check(self) -> None:
+    def check(self) -> None:
         if self._abandoned:
             raise CancelledError
 

@@ -114,7 +114,8 @@ def channel_model(scenario: Scenario) -> ChannelModel:
 
 def pilot_law(scenario: Scenario, calibrated: bool = True, /) -> PilotLaw:
     """The law of a scenario's pilots. Unless `calibrated`, their phase and level are unknown."""
-    return _pilot_law(scenario, calibrated)  # a cache tells a default from the same value given
+    # Cached directly, calls with and without the default would each build their own law.
+    return _pilot_law(scenario, calibrated)
 
 
 @lru_cache(maxsize=8)

@@ -410,7 +410,10 @@ class _LocalPowerLikelihood(_LocalLikelihood):
 
 
 def _rescaled(heard: Measurements, noise: np.ndarray) -> Measurements:
-    """Powers as if they also held `noise` (batch, t), scaled with their probes to unit noise."""
+    """Powers as if they also held `noise` (batch, t), scaled so that all their noise is 1 again.
+
+    A signal is linear in the BS's weights, so scaling those scales what the law expects alike.
+    """
     weaker = heard.bs / np.sqrt(1 + noise)[..., None]
     return replace(heard, bs=weaker, pilots=(heard.pilots.real + noise) / (1 + noise))
 

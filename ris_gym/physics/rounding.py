@@ -55,10 +55,10 @@ def _steps_db(levels_dbm: np.ndarray) -> np.ndarray:
 
 
 def _copies(powers: np.ndarray, ris: np.ndarray, bs: np.ndarray) -> np.ndarray:
-    """How many of one episode's readings (t, F) may share each one's error, which no mean lessens.
+    """For each of one episode's readings (t, F), how many have the same rounding error.
 
-    Those are the equal readings of one probe. If most readings are equal, the signal hardly moves
-    within one step, and they share their error whatever the probe.
+    Averaging them does not lessen it. They are the equal readings of one probe. If most readings
+    are equal, the signal hardly moves within one step, and they share it whatever the probe.
     """
     numbers: dict[bytes, int] = {}
     probes = np.hstack([ris.reshape(len(ris), -1), bs])

@@ -86,6 +86,8 @@ def test_a_resumed_run_keeps_settings_that_are_no_longer_the_defaults(tmp_path):
     train("lstm", "siso", out=tmp_path / "a", episodes=16, resume=True)
     state = read_header(tmp_path / "a.run/state.safetensors", "training state")
     assert state["counters"]["steps"] == 2 and state["recipe"]["bound_weight"] == 0
+    with pytest.raises(ris_gym.InputError, match="Cannot resume"):
+        train("lstm", "siso", out=tmp_path / "a", episodes=24, resume=True, preset="paper")
 
 
 def test_a_short_run_learns_and_records_itself(trained):
@@ -243,6 +245,7 @@ def test_a_learned_codebook_serves_other_agents(command, trained, out):
         ("vqc --with batchsize=3", "Did you mean 'batch_size'"),
         ("vqc --minutes 0", "positive"),
         ("vqc --task street --with bound_weight=1", "narrowband"),
+        ("lstm --with shortlist=4", "shortlist is for vqc"),
         ("vqc --episodes 0", "at least 1"),
         ("vqc --device tpu", "not available"),
         ("vqc --task siso-tight --with codewords=65", "at most 64"),

@@ -66,7 +66,8 @@ def test_a_piece_spreads_over_the_cores_that_the_others_leave(four_cores):
     assert list(in_threads(work, [False, True])) == [None, [0, 1, 2]]
 
 
-def test_an_error_ends_the_pieces_inside_the_other_pieces(four_cores):
+@pytest.mark.parametrize("is_nested", [True, False])
+def test_an_error_ends_the_other_pieces_from_inside(four_cores, is_nested):
     begun, ended = threading.Event(), []
 
     def work(piece):
@@ -74,7 +75,9 @@ def test_an_error_ends_the_pieces_inside_the_other_pieces(four_cores):
             begun.wait(30)
             raise ZeroDivisionError
         try:
-            list(in_threads(lambda _: begun.set(), range(10**7)))
+            for _ in (in_threads if is_nested else map)(lambda _: begun.set(), range(10**7)):
+                if not is_nested:
+                    threads.stop_if_abandoned()
         except CancelledError:
             ended.append(piece)
 

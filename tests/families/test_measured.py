@@ -125,6 +125,11 @@ def test_real_pilots_are_located_with_the_whole_survey_in_whole_dbm(tmp_path):
     assert rms(ris_eval.locate_file(log, held_out).estimates - truth) > 2
     with pytest.raises(ris_gym.InputError, match="no position is held out"):
         evaluate("random", scenario=controller.scenario, episodes=1)
+    plain, assuming = (
+        evaluate("random", scenario=scenario, episodes=20, assumed_scenario=assumed)
+        for assumed in (None, controller.scenario)
+    )
+    np.testing.assert_array_equal(plain.errors_m, assuming.errors_m)
 
 
 def test_many_pilots_on_a_rough_table_leave_the_belief_honest(tmp_path):

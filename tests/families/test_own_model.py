@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from conftest import DISCRETE, EXAMPLES
 import ris_eval
 import ris_gym
 from ris_gym import InputError, UnsupportedTask
-from ris_gym.physics.family import BY_SCENARIO, FAMILIES
+from ris_gym.physics.family import BY_SCENARIO, FAMILIES, family_of, register_family
 
 EXAMPLE = (EXAMPLES / "own_model.py").read_text()
 SMALL = EXAMPLE.replace('"columns": 16, "rows": 4', '"columns": 6, "rows": 2')
@@ -164,6 +165,16 @@ def test_an_installed_package_offers_its_family_to_toml_files(command, forget, m
     site = ris_gym.load_scenario("hall.toml")
     assert site == ris_gym.load_scenario("packaged_hall:SITE", pilots=3)
     assert pickle.loads(pickle.dumps(site)) == site
+
+
+def test_a_network_trains_on_a_family_that_can_aim_and_has_no_law(tmp_path):
+    page = (EXAMPLES.parent / "docs" / "own-model.md").read_text("utf-8")
+    exec(page.split("```python\n")[-1].split("```")[0], variables := {"__name__": "__main__"})
+    site = variables["strip"]
+    register_family(replace(family_of(site), law=None))
+    assert ris_eval.train("lstm", scenario=site, out=tmp_path / "a", episodes=8).episodes == 8
+    with pytest.raises(UnsupportedTask, match="only draws channels"):
+        ris_eval.train("vqc", scenario=site, out=tmp_path / "b", settings={"shortlist": 4})
 
 
 def test_a_family_without_a_law_plays_and_refuses_the_rest(forget):

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from ris_gym.codebooks.codebook import MAX_CODEWORDS
 from ris_gym.core.errors import one_of
 from ris_gym.core.records import Count, Frozen, Number, validated
-from ris_gym.physics.family import channel_model, pilot_law
+from ris_gym.physics.family import channel_model, family_of, pilot_law
 from ris_gym.physics.law import GaussianLaw
 from ris_gym.physics.scenario import Scenario
 
@@ -113,6 +113,8 @@ class Recipe(Frozen):
             raise ValueError("only vqc and lstm can be flexible")
         if self.belief and (not self.adaptive or self.readout == "head"):
             raise ValueError("only vqc and lstm can read the belief, and they then have no head")
+        if self.shortlist > 1 and (self.agent != "vqc" or self.belief):
+            raise ValueError("a shortlist is for vqc, when it does not read the belief anyway")
         if not (self.through_pilots or self.illumination_weight):
             raise ValueError("without through_pilots, probes need an illumination_weight to learn")
         return self
@@ -164,10 +166,11 @@ _SPECTRUM |= {"batch_size": 64, "learning_rate": 0.01}
 PRESETS = ("default", "paper")
 
 
-def inherited_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run takes over from the recipe of the checkpoint that it starts from."""
+def inherited_settings(stored: Mapping[str, Any], agent: str) -> dict[str, Any]:
+    """What a run of `agent` takes over from the recipe of the checkpoint that it starts from."""
     defaults = {name: field.default for name, field in Recipe.model_fields.items()}
-    return {name: stored.get(name, defaults[name]) for name in _ARCHITECTURE}
+    names = (*_ARCHITECTURE, "shortlist") if agent == "vqc" else _ARCHITECTURE
+    return {name: stored.get(name, defaults[name]) for name in names}
 
 
 def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -196,7 +199,8 @@ def _fitted(agent: str, scenario: Scenario, changes: Mapping[str, Any]) -> dict[
 
 def has_bound(scenario: Scenario) -> bool:
     """Whether `bound_weight` serves it. With powers alone, the bound misleads near a null."""
-    if not scenario.has_position or not scenario.receiver.is_complex:
+    has_law = family_of(scenario).law_type is not None
+    if not (has_law and scenario.has_position and scenario.receiver.is_complex):
         return False
     law = pilot_law(scenario)
     return isinstance(law, GaussianLaw) and law.is_smooth

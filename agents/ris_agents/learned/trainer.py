@@ -29,6 +29,7 @@ from ris_agents.training.header import Provenance
 from ris_agents.training.trainer import Trainer, Validation
 from ris_gym.core.errors import InputError
 from ris_gym.differentiable import Batch, Simulator
+from ris_gym.physics.family import pilot_law
 from ris_gym.physics.scenario import Scenario
 
 SAMPLES_PER_CODEWORD = 16
@@ -37,17 +38,26 @@ _SAMPLED_PHASES = 2**24
 """The most phases that a codebook is fitted to, which is 130 MB."""
 
 
+def _check_guidance(scenario: Scenario, recipe: Recipe) -> None:
+    """Refuse, before any training, what would need more of the channel model than it has."""
+    if recipe.bound_weight and not has_bound(scenario):
+        raise InputError(
+            "bound_weight needs a model of a narrowband channel, and pilots with a phase. "
+            f"{scenario.name!r} has no such pilots."
+        )
+    if recipe.shortlist > 1:
+        pilot_law(scenario)  # which refuses a family that has no posterior
+        if scenario.frames > 1:
+            raise InputError("A shortlist is for a user who stands still. Set shortlist=1.")
+
+
 class PolicyTrainer(Trainer):
     """Trains a policy end to end, through the channel, on the train split of its seed."""
 
     recipe: Recipe
 
     def __init__(self, scenario: Scenario, recipe: Recipe, device: torch.device) -> None:
-        if recipe.bound_weight and not has_bound(scenario):
-            raise InputError(
-                "bound_weight needs a model of a narrowband channel, and pilots with a phase. "
-                f"{scenario.name!r} has no such pilots."
-            )
+        _check_guidance(scenario, recipe)
         self.scenario, self.recipe, self.device = scenario, recipe, device
         self.policy = self.weights = Policy.untrained(scenario, recipe).to(device)
         self._precision = matrix_precision(device)
@@ -187,7 +197,8 @@ class PolicyTrainer(Trainer):
             (each.recipe.flexible, [part.table.shape for part in each.quantisers.values()])
             for each in (policy, source)
         )
-        if ours == theirs and not self.scenario.differences(source.scenario):
+        goes_on = ours == theirs and not self.scenario.differences(source.scenario)
+        if goes_on and not policy.recipe.codebook_free_share:
             for name, quantiser in policy.quantisers.items():
                 quantiser.load_state_dict(source.quantisers[name].state_dict())
             self.complete = True

@@ -45,7 +45,8 @@ class SurveyScenario(Scenario):
         """Its fingerprints would otherwise hold the positions that are tested."""
         if not isinstance(assumed, SurveyScenario) or assumed.digest != self.digest:
             return assumed
-        return assumed.model_copy(update={"folds": self.folds, "fold": self.fold})
+        alike = self.model_dump(include={"folds", "fold", "whole_survey"})
+        return assumed.model_copy(update=alike)
 
     @model_validator(mode="after")
     def _fits_a_file(self) -> Self:
