@@ -1,17 +1,14 @@
 """The simulator on torch, for training a network through the channel."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 
 from ris_gym.core.errors import InputError, whole_number
-from ris_gym.core.threads import thread_count
 from ris_gym.families.loading import ScenarioLike, load_scenario
 from ris_gym.physics.channel import Episodes
 from ris_gym.physics.family import channel_model
@@ -19,8 +16,6 @@ from ris_gym.physics.hardware import round_phases
 from ris_gym.physics.link import Link, link_of
 from ris_gym.physics.scenario import Scenario
 from ris_gym.physics.stream import EpisodeStream
-
-_MOST_DRAWING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -85,37 +80,11 @@ class Batch:
         return probe
 
 
-class _DrawingAhead:
-    """Guesses which batches will be asked for, and draws their first frames in threads."""
-
-    def __init__(self, scenario: Scenario, split: str, seed: int) -> None:
-        self._stream_name = scenario, split, seed
-        self._threads = min(_MOST_DRAWING_THREADS, thread_count())
-        self._pool = ThreadPoolExecutor(self._threads, "ris-gym")
-        self._batches: dict[tuple[int, int], Future[Iterator[Episodes]]] = {}
-        self._last_count = 0
-
-    def take(self, first: int, count: int) -> Iterator[Episodes] | None:
-        """The frames of this batch, or None if it was not foreseen."""
-        earlier, depth = self._batches, self._threads if count == self._last_count else 0
-        coming = [(first + (step + 1) * count, count) for step in range(depth)]
-        self._batches = {
-            batch: earlier.get(batch) or self._pool.submit(self._draw, *batch) for batch in coming
-        }
-        self._last_count = count
-        return earlier[first, count].result() if (first, count) in earlier else None
-
-    def _draw(self, first: int, count: int) -> Iterator[Episodes]:
-        frames = EpisodeStream(*self._stream_name).frames(first, count)
-        return chain([next(frames)], frames)
-
-
 class Simulator:
     """Draws the episodes of one stream, in order, as torch tensors on `device`.
 
     Episode i is the one that the environments and `evaluate` have for the same split and seed.
-    Further keywords are scenario fields. Channels are drawn on the CPU. For a GPU, once two batches
-    in a row have had the same size, threads draw the next ones ahead.
+    Further keywords are scenario fields.
     """
 
     def __init__(
@@ -132,8 +101,6 @@ class Simulator:
         self.pilot_scale = self._stream.model.pilot_scale
         """The typical size of a complex pilot. Divide by it before a network sees one."""
         self._episode = 0
-        is_ahead = self.device.type != "cpu"
-        self._ahead = _DrawingAhead(self.scenario, split, seed) if is_ahead else None
 
     @property
     def episode(self) -> int:
@@ -159,8 +126,6 @@ class Simulator:
             if positions.shape != (shape := (count, positions.shape[-1])):
                 raise InputError(f"Expected positions of shape {shape}: {positions.shape}.")
         frames = self._stream.frames(self.episode, count, positions)
-        if self._ahead and positions is None:
-            frames = self._ahead.take(self.episode, count) or frames
         self.episode += count
         return map(self._as_batch, frames)
 

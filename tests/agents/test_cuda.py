@@ -5,8 +5,6 @@ import pytest
 import torch
 
 from ris_agents.learned.checkpoint import load_checkpoint
-from ris_agents.learned.recipe import make_recipe
-from ris_agents.learned.trainer import PolicyTrainer
 from ris_eval import TASKS, evaluate, train
 from ris_gym import load_scenario
 from ris_gym.differentiable import Simulator
@@ -30,7 +28,7 @@ def test_pilots_and_gradients_are_those_of_the_cpu(name, fields):
     outcomes = []
     for device in ("cpu", "cuda"):
         simulator = Simulator(name, device=device, **fields)
-        scenario, batch = simulator.scenario, [simulator.draw(8) for _ in range(4)][-1]
+        scenario, batch = simulator.scenario, simulator.draw(8)
         shape = (8, scenario.surface_count, scenario.elements)
         phases = torch.tensor(np.random.default_rng(0).uniform(0, 6, shape), requires_grad=True)
         bs = torch.ones(scenario.antennas, dtype=torch.complex64, device=device)
@@ -40,27 +38,6 @@ def test_pilots_and_gradients_are_those_of_the_cpu(name, fields):
         outcomes.append([batch.positions.cpu(), pilot.detach().cpu(), phases.grad])
     for expected, got in zip(*outcomes, strict=True):
         assert (got - expected).norm() < 1e-3 * expected.norm()
-
-
-@pytest.mark.parametrize(
-    ("agent", "name", "settings"),
-    [
-        ("lstm", "siso", {}),
-        ("vqc", "miso-2ris", {}),
-        ("vqc", "siso", {"flexible": True}),
-        ("dnn-learned", "siso-incoherent", {}),
-    ],
-)
-def test_replayed_steps_learn_what_plain_ones_do(agent, name, settings):
-    scenario, outcomes = TASKS[name].scenario, []
-    for is_replaying in (True, False):
-        recipe = make_recipe(agent, "default", SMALL | settings)
-        trainer = PolicyTrainer(scenario, recipe, torch.device("cuda"))
-        trainer.replayer.is_replaying, trainer.complete = is_replaying, True
-        figures = [trainer.step(16, step, 0) for step in range(30)]
-        assert trainer.replayer.is_replaying == is_replaying
-        outcomes.append((figures, trainer.policy.state_dict()))
-    torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(

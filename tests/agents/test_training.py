@@ -182,7 +182,7 @@ def test_a_gradient_that_is_not_finite_leaves_the_weights_finite():
     updates, batch = Optimisers(policy, torch.float32), Simulator("siso").draw(4)
     for poison in (math.nan, math.inf):
         loss = policy.task_loss(policy.rollout(batch, False), batch)
-        updates.step(updates.gradients(loss * poison), 100, 0)
+        updates.step(loss * poison, 100, 0)
     assert all(weight.isfinite().all() for weight in policy.parameters())
 
 

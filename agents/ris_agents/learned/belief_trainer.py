@@ -69,7 +69,7 @@ class BeliefTrainer(Trainer):
         updates *= min(self.scenario.frames, _FRAMES)
         for update in range(steps_done * updates, (steps_done + 1) * updates):
             loss = self._loss(chance.choice(self._lessons), update)
-            self._updates.step(self._updates.gradients(loss), update, progress)
+            self._updates.step(loss, update, progress)
         return float(np.mean(errors_m**2))
 
     @torch.no_grad()

@@ -1,6 +1,6 @@
 """The optimisers of a recipe."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -63,23 +63,18 @@ class Optimisers:
         if policy.quantisers:
             tables = [quantiser.table for quantiser in policy.quantisers.values()]
             self.parts["codebook"] = torch.optim.Adam(tables, recipe.learning_rate, fused=True)
-        self._learned = [weight for weight in policy.parameters() if weight.requires_grad]
         self._rates = {name: part.param_groups[0]["lr"] for name, part in self.parts.items()}
 
-    def gradients(self, loss: Tensor) -> list[Tensor | None]:
-        """Clipped, for `step`. One that is not finite becomes 0, so it cannot ruin a long run."""
+    def step(self, loss: Tensor, steps_done: int, progress: float) -> None:
+        """One update. A gradient that is not finite is dropped, so it cannot ruin a long run."""
+        recipe = self._policy.recipe
         self._policy.zero_grad()
         loss.backward()
-        limit = self._policy.recipe.clip_norm or torch.inf
-        torch.nn.utils.clip_grad_norm_(self._weights, limit, foreach=True)
-        gradients = [weight.grad for weight in self._learned]
-        return [None if each is None else each.nan_to_num_(0, 0, 0) for each in gradients]
-
-    def step(self, gradients: Sequence[Tensor | None], steps_done: int, progress: float) -> None:
-        """One update."""
-        recipe = self._policy.recipe
-        for weight, gradient in zip(self._learned, gradients, strict=True):
-            weight.grad = gradient
+        norm = torch.nn.utils.clip_grad_norm_(
+            self._weights, recipe.clip_norm or torch.inf, foreach=True
+        )
+        if not norm.isfinite():
+            return
         factor = min(1, (steps_done + 1) / _WARM_UP_STEPS) * (1 - progress)
         for name, part in self.parts.items():
             part.param_groups[0]["lr"] = self._rates[name] * (

@@ -4,7 +4,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -23,7 +23,6 @@ from ris_agents.training.allowance import (
     allowance_of,
     flexible_pilots,
 )
-from ris_agents.training.graphs import Replayer
 from ris_agents.training.hardware import matrix_precision
 from ris_agents.training.header import Provenance
 from ris_agents.training.trainer import Trainer, Validation
@@ -65,7 +64,6 @@ class PolicyTrainer(Trainer):
         self.simulator = self._simulator(scenario.for_training(), "train", recipe.seed)
         self._updates = Optimisers(self.policy, self._precision)
         self.optimisers, self.complete = self._updates.parts, recipe.agent != "vqc"
-        self.replayer = Replayer[tuple[list[Tensor | None], Tensor]](device)
         size = scenario.probe_layout.coefficients
         self._frame_count = min(scenario.frames, TRAINED_FRAMES)
         self._chunk = min(2048, max(1, _BATCH_COEFFICIENTS // size))
@@ -96,37 +94,24 @@ class PolicyTrainer(Trainer):
         with self._autocast():
             return self.policy.rollout(batch, self.quantised, allowance, before)
 
-    def _frames(self, simulator: Simulator, count: int) -> Iterator[Batch]:
-        return islice(simulator.draw_frames(count), self._frame_count)
-
-    def _play(self, frames: Iterable[Batch], turn: int) -> Iterator[tuple[Batch, Rollout]]:
-        """Each frame of some episodes. The network's state runs through them all."""
+    def _frames(
+        self, simulator: Simulator, count: int, turn: int
+    ) -> Iterator[tuple[Batch, Rollout]]:
+        """Each frame of the next `count` episodes. The network's state runs through them all."""
         before = None
-        for batch in frames:
+        for batch in islice(simulator.draw_frames(count), self._frame_count):
             yield batch, (rollout := self.rollout(batch, turn, before))
             before = rollout.state
 
-    def step(self, episodes_left: int, steps_done: int, progress: float) -> Tensor:
-        """Nothing here waits for a GPU, so it works while the next step is being prepared."""
-        count = min(self.recipe.batch_size, episodes_left)
-        turn = random.Random(steps_done).getrandbits(30) % len(self._lengths)
-        frames = list(self._frames(self.simulator, count))
-        gradients, figure = self.replayer(
-            (count, turn, self.quantised),
-            lambda: self._gradients(frames, turn),
-            [part for batch in frames for part in (batch.positions, *batch.channel)],
-        )
-        self._updates.step(gradients, steps_done, progress)
-        return figure.clone()
-
-    def _gradients(self, frames: list[Batch], turn: int) -> tuple[list[Tensor | None], Tensor]:
-        """Those of the loss over all the frames, and the last frame's squared error or rate."""
-        losses = []
-        for batch, rollout in self._play(frames, turn):
+    def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
+        count, losses = min(self.recipe.batch_size, episodes_left), []
+        turn = random.Random(steps_done).getrandbits(30)
+        for batch, rollout in self._frames(self.simulator, count, turn):
             losses.append(torch.stack([*self.policy.losses(rollout, batch).values()]).sum())
-        squared = (rollout.estimates - batch.positions).square().sum(-1)
-        figure = squared if rollout.link is None else rollout.link.rate
-        return self._updates.gradients(torch.stack(losses).mean()), figure.detach().mean()
+        self._updates.step(torch.stack(losses).mean(), steps_done, progress)
+        if rollout.link is not None:
+            return rollout.link.rate.mean().item()
+        return (rollout.estimates.detach() - batch.positions).square().sum(-1).mean().item()
 
     @torch.no_grad()
     def finish_building(self, spent: float, episodes_left: int, seconds: float = math.inf) -> bool:
@@ -210,7 +195,7 @@ class PolicyTrainer(Trainer):
         """Some episodes, in batches that fit the memory and cover every number of pilots."""
         size = min(self._chunk, math.ceil(episodes / len(self._lengths)))
         for turn, done in enumerate(range(0, episodes, size)):
-            yield from self._play(self._frames(simulator, min(size, episodes - done)), turn)
+            yield from self._frames(simulator, min(size, episodes - done), turn)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self._precision == torch.bfloat16)

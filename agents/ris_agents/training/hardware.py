@@ -23,14 +23,11 @@ def choose_device(name: str) -> torch.device:
 
 
 def matrix_precision(device: torch.device) -> torch.dtype:
-    """bfloat16 where there are instructions for it, which make it several times as fast."""
-    return torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    """bfloat16 on CPUs that have instructions for it, where it is up to four times as fast."""
+    return torch.bfloat16 if device.type == "cpu" and _cpu_has_bfloat16() else torch.float32
 
 
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        with torch.cuda.device(device):
-            return torch.cuda.is_bf16_supported(including_emulation=False)
+def _cpu_has_bfloat16() -> bool:
     if not hasattr(torch.cpu, "get_capabilities"):  # Older versions have only private checks.
         return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     has = torch.cpu.get_capabilities()

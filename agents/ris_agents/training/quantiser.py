@@ -12,8 +12,7 @@ from torch.nn import functional
 from ris_gym.core.arrays import power_of
 from ris_gym.physics.hardware import rounded_to_bits
 
-_SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**27}
-"""A CPU wants them to fit its cache, and a GPU wants few kernels."""
+_SCORES_AT_ONCE = 2**20
 _GROUPS = 40
 _LLOYD_ROUNDS = 6
 _CLIMBS = 3
@@ -114,7 +113,7 @@ class Quantiser(nn.Module):
         shift = table.new_full((len(table),), 1.01 * self.table.shape[1])
         groups = max(size for size in range(1, _GROUPS + 1) if len(table) % size == 0)
         integers, found = torch.int16 if table.itemsize == 2 else torch.int32, []
-        for chunk in queries.split(max(64, _SCORES_AT_ONCE[device] // len(table))):
+        for chunk in queries.split(max(64, _SCORES_AT_ONCE // len(table))):
             distances = functional.linear(-chunk, table, shift).unflatten(1, (groups, -1))
             # Positive floats sort as their bits do, and a plain argmin costs more than the product.
             distances = distances.view(integers)
@@ -160,8 +159,7 @@ class Quantiser(nn.Module):
         Every channel goes to its best codeword, which then climbs its channels' sum of log |hθ|.
         Far more channels than codewords can be served, since one codeword can light several spots.
         """
-        codewords = self.codewords
-        rows = max(1, _SCORES_AT_ONCE[channels.device.type] // len(codewords))
+        codewords, rows = self.codewords, max(1, _SCORES_AT_ONCE // len(self.table))
         for _ in range(_LLOYD_ROUNDS):
             gains = (power_of(part @ codewords.T) for part in channels.split(rows))
             owners = torch.cat([each.argmax(dim=1) for each in gains])

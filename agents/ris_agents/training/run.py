@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any
 
 from ris_agents.training.budget import Budget
 from ris_agents.training.hardware import describe_hardware
@@ -92,7 +92,7 @@ class Run:
         trainer, counters = self._trainer, self._counters
         if self.budget is not None and budget != self.budget:
             counters.validated_at = min(counters.validated_at, 0.99 * self._spent(budget))
-        self.budget, note, squares = budget, "", list[SupportsFloat]()
+        self.budget, note, squares = budget, "", list[float]()
         report(self._spent(budget), note)
         self._save_state()
         wall = (time.monotonic() if started is None else started) - counters.seconds
@@ -135,7 +135,7 @@ class Run:
     def _inherited(self, total: str) -> Any:
         return getattr(self._origin.started_from, total, 0)
 
-    def _validate(self, log: Any, squares: list[SupportsFloat]) -> str:
+    def _validate(self, log: Any, squares: list[float]) -> str:
         """Log the curves, and write the checkpoint if this is the best finished policy so far."""
         counters, trainer = self._counters, self._trainer
         result = trainer.validate(self._validation_size())
@@ -145,7 +145,7 @@ class Run:
             curves, figure = {"validation/rate": result.rate}, {"validation_rate": result.rate}
         curves |= {f"codewords_in_use/{name}": n for name, n in result.codewords_used.items()}
         if squares:
-            mean = sum(map(float, squares)) / len(squares)
+            mean = sum(squares) / len(squares)
             curves |= {"train/rmse_m": mean**0.5} if result.rate is None else {"train/rate": mean}
         for name, value in curves.items():
             log.add_scalar(name, value, counters.episodes)

@@ -4,7 +4,7 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, SupportsFloat
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -51,7 +51,7 @@ class Trainer(ABC):
         return False
 
     @abstractmethod
-    def step(self, episodes_left: int, steps_done: int, progress: float) -> SupportsFloat:
+    def step(self, episodes_left: int, steps_done: int, progress: float) -> float:
         """Learn from some new episodes. Returns their mean squared error, or their mean rate."""
 
     @abstractmethod
