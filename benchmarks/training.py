@@ -19,7 +19,7 @@ CPU, SIDE = torch.device("cpu"), 1024
 def measure(agent: str, task_name: str) -> tuple[float, float, float]:
     """Episodes a second, their limit, and the share of the draw, the pilots and their gradients."""
     task = TASKS[task_name]
-    recipe = make_recipe(agent, "default", {"codewords": task.max_codewords})
+    recipe = make_recipe(agent, "default", {"codewords": task.max_codewords}, task.scenario)
     trainer = PolicyTrainer(task.scenario, recipe, CPU)
     trainer.complete, count = True, recipe.batch_size
     played = trainer.rollout(trainer.simulator.draw(count)).choices

@@ -26,7 +26,7 @@ def squared_bounds(
     """
     law, dimensions = pilot_law(scenario), positions.shape[1]
     assert isinstance(law, GaussianLaw)
-    ris, bs = ris.cdouble(), bs.cdouble()  # the fading can be 10⁸ times the noise
+    ris, bs = ris.to(torch.complex128), bs.to(torch.complex128)  # fading can be 10⁸ × the noise
     surfaces = reflection(scenario, ris).unbind(2)
     response = law.response(forward_stencil(positions[:, None]))[0]
     take_slopes(response, dimensions, axis=1)
