@@ -168,7 +168,9 @@ def test_bad_arrays_are_explained(tmp_path, changes, message):
 def test_tones_are_read_from_every_format(suffix):
     heard = measurements_of(SITE / f"street.{suffix}", "street")
     np.testing.assert_array_equal(heard.pilots, STREET["pilots"])
-    np.testing.assert_allclose(heard.ris[2, :, 0], STREET["ris"], atol=1e-6)
+    # The CSV names codewords, which another processor shapes up to a few milliradians apart.
+    tolerance = 0.02 if suffix == "csv" else 1e-6
+    np.testing.assert_allclose(heard.ris[2, :, 0], STREET["ris"], atol=tolerance)
 
 
 @pytest.mark.parametrize("save", [scipy.io.savemat, save_v73])
