@@ -37,7 +37,7 @@ def main() -> None:
         ["sweep", sweep, "--out=NEW.csv"],
         ["train", "lstm", "--episodes=1", "--out=NEW"],
         ["render", "random", "--out=NEW.gif"],
-        ["locate", SITE / "pilots.npz", "--scenario", "siso"],
+        ["locate", SITE / "pilots.npz", "--scenario", "siso", "--paper-model"],
     ):
         name = " ".join(word for word in line[:2] if isinstance(word, str) and "=" not in word)
         jobs[f"ris-gym {name}"] = partial(run, *command, *line)
