@@ -47,6 +47,13 @@ def test_repeated_probes_at_any_power_have_a_bound():
     assert 0 < squared_bounds(scenario, ris, bs, scenario.area.spread(1)) < 500
 
 
+def test_before_any_pilot_the_head_still_gives_a_position():
+    agent, scenario = load_agent("vqc"), TASKS["siso-halfwave"].scenario
+    agent.setup(TASKS["siso-halfwave"].problem())
+    estimates = agent.head(ris_gym.Measurements.before_any_pilot(scenario, 1))
+    assert estimates.shape == (1, 2) and np.isfinite(estimates).all()
+
+
 def test_the_bound_sharpens_the_probes(tmp_path):
     scenario, bounds = TASKS["siso"].scenario, []
     batch = Simulator(scenario, "validation").draw(200)

@@ -44,7 +44,9 @@ def test_the_pilot_is_taken_with_the_codeword_itself(preset):
         assert all(torch.equal(probe[name], words[name]) for name in ("ris", "bs"))
         assert not torch.allclose(choices["ris"].proposal, words["ris"], atol=0.1)
         pilots.append(batch.pilot(t, **words))
-    replayed = policy.replay(pilots, policy.begin(None, None), words["ris"])
+    replayed = policy.replay(
+        pilots, policy.begin(None, None), rollout.probes()[0].numpy(force=True)
+    )
     torch.testing.assert_close(replayed.hidden, rollout.state.hidden)
 
 

@@ -86,8 +86,7 @@ class LearnedAgent(TrainedAgent):
         frame, policy = measurements.frame, self.policy
         before = self._replayed.get(frame - 1)
         start = policy.begin(self._allowance(measurements), before)
-        last_ris = torch.tensor(measurements.ris[:, -1], dtype=torch.complex64)
-        state = policy.replay(pilots, start, last_ris)
+        state = policy.replay(pilots, start, measurements.ris)
         self._replayed = {frame - 1: before, frame: state}
         return policy.network.locate(state).numpy()
 

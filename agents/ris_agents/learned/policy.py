@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -151,15 +152,15 @@ class Policy(PolicyBase):
             link = batch.link(**choice.probe)
         return Rollout(self.network.locate(state), choices, state, link)
 
-    def replay(self, pilots: Tensor, state: State, last_ris: Tensor) -> State:
+    def replay(self, pilots: Tensor, state: State, ris: np.ndarray) -> State:
         """`state` after `pilots` (T, batch) that were taken with this policy's own probes.
 
-        With a `shortlist`, the belief chose the last one, which is `last_ris` (batch, K, N).
+        With a `shortlist` the belief chose the last one, so it is read from `ris` (batch, T, K, N).
         """
         for t, pilot in enumerate(pilots, start=1):
             choice = Choice({}, {}) if self.feedback is None else self.choose(state, True)
             if choice.picks and self.recipe.shortlist > 1 and t == len(pilots) > 1:
-                choice = choice.with_ris(last_ris)
+                choice = choice.with_ris(torch.tensor(ris[:, -1], dtype=torch.complex64))
             state = self.hear(state, choice, pilot)
         return state
 
