@@ -12,7 +12,8 @@ from ris_gym.physics.channel import (
 )
 from ris_gym.physics.draws import EpisodeDraws
 from ris_gym.physics.family import Family, channel_model, pilot_law, register_family
-from ris_gym.physics.law import GaussianLaw, PilotLaw, coefficients
+from ris_gym.physics.gaussian_law import GaussianLaw, coefficients
+from ris_gym.physics.law import PilotLaw
 from ris_gym.physics.stream import EpisodeStream
 
 __all__ = [

@@ -27,7 +27,8 @@ from ris_gym.inference.rivals import FEW_PILOTS, SAMPLES, Blend, with_rivals
 from ris_gym.inference.sampling import CellMixture, sampled_posterior
 from ris_gym.inference.scan import GaussianScan, PlainScan, Scan
 from ris_gym.physics.family import family_of, pilot_law
-from ris_gym.physics.law import GaussianLaw, Likelihood, PilotLaw
+from ris_gym.physics.gaussian_law import GaussianLaw
+from ris_gym.physics.law import Likelihood, PilotLaw
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.scenario import Scenario
 

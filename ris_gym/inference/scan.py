@@ -9,7 +9,8 @@ from ris_gym.core.arrays import chunks, distinct_rows, inverse_root
 from ris_gym.core.compiling import kernel
 from ris_gym.core.errors import UnsupportedTask
 from ris_gym.inference.cells import Cells
-from ris_gym.physics.law import GaussianLaw, PilotLaw
+from ris_gym.physics.gaussian_law import GaussianLaw
+from ris_gym.physics.law import PilotLaw
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import with_noise
 

@@ -10,7 +10,8 @@ from typing import Any
 from ris_gym.core.errors import InputError, UnsupportedTask, unknown_name
 from ris_gym.core.sources import source_digest
 from ris_gym.physics.channel import ChannelModel, RicianModel
-from ris_gym.physics.law import PilotLaw, RicianLaw
+from ris_gym.physics.gaussian_law import RicianLaw
+from ris_gym.physics.law import PilotLaw
 from ris_gym.physics.scenario import Scenario
 
 ENTRY_POINT_GROUP = "ris_gym.families"

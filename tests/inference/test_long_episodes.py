@@ -8,8 +8,8 @@ import ris_gym
 from ris_gym.core.arrays import inverse_root
 from ris_gym.families.far_field import belief as quadtree
 from ris_gym.inference.belief import belief_of
-from ris_gym.physics import law as laws
 from ris_gym.physics.family import pilot_law
+from ris_gym.physics.gaussian_law import GaussianLaw
 from ris_gym.physics.stream import EpisodeStream
 
 
@@ -45,7 +45,7 @@ def test_a_diagonal_basis_agrees_with_a_factor_for_every_cell(monkeypatch, optio
 def test_one_covariance_near_the_peak_agrees_with_one_for_each(monkeypatch, options, calibrated):
     heard, positions = play(6, pilots=24, **options)
     exact = belief_of(heard.scenario, calibrated).update(heard).posterior()
-    monkeypatch.setattr(laws.GaussianLaw, "most_exact_pilots", 0)
+    monkeypatch.setattr(GaussianLaw, "most_exact_pilots", 0)
     quick = belief_of(heard.scenario, calibrated).update(heard).posterior()
     assert 0 < rms(quick.mean - exact.mean) < 0.6 * rms(exact.mean - positions)
     ratios = np.linalg.trace(quick.covariance) / np.linalg.trace(exact.covariance)

@@ -9,7 +9,7 @@ from ris_gym.codebooks.codebook import MAX_CODEWORDS
 from ris_gym.core.errors import one_of
 from ris_gym.core.records import Count, Frozen, Number, validated
 from ris_gym.physics.family import channel_model, family_of, pilot_law
-from ris_gym.physics.law import GaussianLaw
+from ris_gym.physics.gaussian_law import GaussianLaw
 from ris_gym.physics.scenario import Scenario
 
 _PAPER_EPISODES = 2_048_000

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from ris_gym.core.arrays import constant
 from ris_gym.physics.family import pilot_law
+from ris_gym.physics.gaussian_law import GaussianLaw
 from ris_gym.physics.hardware import reflection
-from ris_gym.physics.law import GaussianLaw, forward_stencil, take_slopes
+from ris_gym.physics.law import forward_stencil, take_slopes
 from ris_gym.physics.scenario import Scenario
 
 

@@ -15,8 +15,8 @@ from ris_gym.families.far_field.grid_kernel import Evidence, Grid
 from ris_gym.families.far_field.law import FarFieldLaw
 from ris_gym.inference.belief import Belief, Sampler, Value
 from ris_gym.inference.posterior import Posterior
+from ris_gym.physics.gaussian_law import MOST_EXACT_PILOTS
 from ris_gym.physics.hardware import reflection
-from ris_gym.physics.law import MOST_EXACT_PILOTS
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import RELATIVE_FLOOR, with_noise
 from ris_gym.physics.rounding import rounding_noise

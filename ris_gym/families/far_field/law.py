@@ -17,15 +17,9 @@ import numpy as np
 
 from ris_gym.core.arrays import Array, constant, inverse_root, joined, power_of
 from ris_gym.families.far_field.channel import FarFieldModel
+from ris_gym.physics.gaussian_law import GaussianLaw
 from ris_gym.physics.hardware import reflection
-from ris_gym.physics.law import (
-    FORECAST_PILOTS,
-    Forecast,
-    GaussianLaw,
-    forward_stencil,
-    narrowed,
-    take_slopes,
-)
+from ris_gym.physics.law import FORECAST_PILOTS, Forecast, forward_stencil, narrowed, take_slopes
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Receiver, with_noise
 

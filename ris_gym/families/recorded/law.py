@@ -17,13 +17,13 @@ from ris_gym.families.recorded.channel import RecordedModel
 from ris_gym.families.recorded.smoothing import smooth
 from ris_gym.families.recorded.wideband import WidebandLaw
 from ris_gym.families.surveys.belief import SurveyLaw
-from ris_gym.physics.law import (
+from ris_gym.physics.gaussian_law import (
     MOST_EXACT_PILOTS,
     GaussianLaw,
-    Likelihood,
     cascade_weights,
     coefficients,
 )
+from ris_gym.physics.law import Likelihood
 from ris_gym.physics.measurements import Measurements
 from ris_gym.physics.receiver import Fit, Receiver
 from ris_gym.physics.rounding import rounding_noise

@@ -5,7 +5,7 @@ import numpy as np
 from ris_gym.families.room.ml import best_positions
 from ris_gym.families.room.signals import tile_channels
 from ris_gym.inference.belief import Belief
-from ris_gym.physics.law import RicianLaw
+from ris_gym.physics.gaussian_law import RicianLaw
 from ris_gym.physics.measurements import Measurements
 
 
