@@ -27,6 +27,7 @@ from ris_agents.training.budget import Budget
 from ris_agents.training.header import Provenance
 from ris_agents.training.run import Run
 from ris_agents.training.tensor_files import read_header, read_tensors, write_tensors
+from ris_agents.training.trainer import Validation
 from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator
 
@@ -174,6 +175,41 @@ def test_going_on_from_a_vqc_keeps_its_codebook_and_its_error(tmp_path, trained)
         evaluate(path, "siso-tight", 2000, estimator="head") for path in (trained, tmp_path / "a")
     ]
     assert errors[1].mean_m < 1.02 * errors[0].mean_m
+
+
+@pytest.mark.parametrize(
+    ("losses", "margin", "kept"),
+    [
+        ([5, 3, 3.2, 3.1], 0, 3),
+        ([5, 3, 3.2, 3.1], 0.3, 3.1),
+        ([5, 3, 3.2, 3.4], 0.3, 3.2),  # small steps up do not add up
+        ([5, 3, math.nan], 0.3, 3),
+    ],
+)
+def test_the_latest_policy_is_kept_unless_one_was_clearly_better(tmp_path, losses, margin, kept):
+    recipe = make_recipe("lstm", "default", SMALL | {"batch_size": 4})
+    trainer = PolicyTrainer(ris_gym.load_scenario("siso", pilots=1), recipe, torch.device("cpu"))
+    results = (Validation(loss, loss, loss, {}, margin=margin) for loss in losses)
+    trainer.validate = lambda episodes: next(results)
+    Run(trainer, tmp_path / "a").train(Budget(4 * len(losses)), lambda spent, note: None)
+    assert load_checkpoint(tmp_path / "a")[1].validation_rmse_m == kept
+
+
+def test_the_margin_is_about_two_standard_errors_and_needs_a_falling_rate(trained):
+    scenario = TASKS["siso-tight"].scenario
+    settings = SMALL | {"loss_power": 1, "loss_knee": 0}
+    trainer, steady = (
+        PolicyTrainer(
+            scenario, make_recipe("lstm", "default", settings | more), torch.device("cpu")
+        )
+        for more in ({}, {"schedule": "constant"})
+    )
+    trainer.take_weights(trained)
+    with torch.no_grad():
+        batches = [trainer.simulator.draw(400) for _ in range(40)]
+        losses = [float(trainer.policy.task_loss(trainer.rollout(x), x)) for x in batches]
+    assert trainer.validate(400).margin == pytest.approx(2 * np.std(losses), rel=0.35)
+    assert steady.validate(400).margin == 0
 
 
 def test_a_gradient_that_is_not_finite_leaves_the_weights_finite():

@@ -4,6 +4,7 @@ import math
 import os
 import random
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -142,24 +143,40 @@ class PolicyTrainer(Trainer):
     @torch.no_grad()
     def validate(self, episodes: int) -> Validation:
         simulator = self._simulator(self.scenario, "validation", 0)
-        outcomes, loss, episodes = [], 0.0, math.ceil(episodes / self._frame_count**0.5)
+        outcomes, episodes = [], math.ceil(episodes / self._frame_count**0.5)
+        terms: dict[str, float] = defaultdict(float)
         used: dict[str, set[int]] = {name: set() for name in self.policy.quantisers}
         for batch, rollout in self._rollouts(simulator, episodes):
             share = len(batch.positions) / (episodes * self._frame_count)
             errors_m = (rollout.estimates - batch.positions).norm(dim=-1)
             outcomes.append(errors_m if rollout.link is None else rollout.link.rate)
-            aims = self.policy.aims(rollout, batch)
-            # Without gradients through the pilots, the probes learn from the illumination alone.
-            guides = ["bound"] + ["illumination"] * (not self.recipe.through_pilots)
-            loss += share * sum(float(aims.get(x, 0)) for x in (self.scenario.objective, *guides))
+            for name, term in self.policy.aims(rollout, batch).items():
+                terms[name] += share * float(term)
             for choice in rollout.choices:
                 for name, pick in choice.picks.items():
                     used[name].update(pick.indices.flatten().tolist())
-        error = torch.cat(outcomes)
+        # Without gradients through the pilots, the probes learn from the illumination alone.
+        guides = ["bound"] + ["illumination"] * (not self.recipe.through_pilots)
+        objective, outcome = terms[self.scenario.objective], torch.cat(outcomes)
+        loss = objective + sum(terms[name] for name in guides)
         counts = {name: len(indices) for name, indices in used.items() if self.quantised}
         if self.scenario.has_data_step:
-            return Validation.of_rate(loss, error.mean().item(), counts)
-        return Validation(loss, math.sqrt(error.square().mean()), error.median().item(), counts)
+            result = Validation.of_rate(loss, outcome.mean().item(), counts)
+        else:
+            rmse_m = math.sqrt(outcome.square().mean())
+            result = Validation(loss, rmse_m, outcome.median().item(), counts)
+        return result._replace(margin=self._margin(objective, outcome))
+
+    def _margin(self, objective: float, outcome: Tensor) -> float:
+        """About two standard errors of the `objective`, from each episode's error or rate.
+
+        While the learning rate falls, a later policy is nearly always the better one. An earlier
+        one that leads by less than this has most likely been lucky on the validation episodes.
+        """
+        if self.recipe.schedule == "constant":
+            return 0.0
+        relative = float(2 * outcome.std() / (outcome.mean() + 1e-20)) / len(outcome) ** 0.5
+        return relative if self.recipe.flexible else relative * abs(objective)  # a log, or not
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance) -> None:
         save_checkpoint(path, self.policy, provenance)

@@ -136,7 +136,7 @@ class Run:
         return getattr(self._origin.started_from, total, 0)
 
     def _validate(self, log: Any, squares: list[float]) -> str:
-        """Log the curves, and write the checkpoint if this is the best finished policy so far."""
+        """Log the curves, and write the checkpoint unless an earlier policy was clearly better."""
         counters, trainer = self._counters, self._trainer
         result = trainer.validate(self._validation_size())
         curves = {"validation/rmse_m": result.rmse_m, "validation/median_m": result.median_m}
@@ -151,14 +151,14 @@ class Run:
             log.add_scalar(name, value, counters.episodes)
         log.flush()
         best = math.inf if counters.best_loss is None else counters.best_loss
-        if trainer.complete and result.loss < best:
+        if trainer.complete and result.loss < best + result.margin:
             totals = {
                 name: getattr(counters, name) + self._inherited(name)
                 for name in ("episodes", "seconds", "cpu_seconds")
             }
             made = self._origin.model_copy(update=totals | figure)
             trainer.save(self._out, made)
-            counters.best_loss = result.loss
+            counters.best_loss = min(best, result.loss)
         used = "".join(f", {n} {name} codewords" for name, n in result.codewords_used.items())
         return self._origin.model_copy(update=figure).validation + used
 

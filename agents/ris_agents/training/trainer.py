@@ -16,7 +16,7 @@ from ris_gym.physics.scenario import Scenario
 
 
 class Validation(NamedTuple):
-    """How the policy does on the validation split. The least `loss` makes the checkpoint."""
+    """How the policy does on the validation split. The `loss` decides on the checkpoint."""
 
     loss: float
     rmse_m: float
@@ -24,6 +24,8 @@ class Validation(NamedTuple):
     codewords_used: dict[str, int]
     rate: float | None = None
     """In bit/s/Hz, for a policy that learns the data beam. Its errors are then NaN."""
+    margin: float = 0.0
+    """The policy replaces earlier ones unless its loss is this much above the least of theirs."""
 
     @classmethod
     def of_rate(cls, loss: float, rate: float, codewords_used: dict[str, int]) -> "Validation":
