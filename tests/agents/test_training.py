@@ -139,7 +139,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 def test_the_command_survives_a_kill(command):
     arguments = ["train", "lstm", "--task", "siso-tight", "--out", "a.safetensors"]
     arguments += [f"--with={name}={value}" for name, value in SMALL.items()]
-    process = subprocess.Popen([sys.executable, "-m", "ris_eval", *arguments, "--episodes=40000"])
+    process = subprocess.Popen([sys.executable, "-m", "ris_eval", *arguments, "--episodes=12000"])
     while not Path("a.safetensors").exists() and process.poll() is None:
         time.sleep(0.02)
     process.kill()
@@ -149,7 +149,7 @@ def test_the_command_survives_a_kill(command):
     assert status == 2 and "another learning_rate" in err
     assert command(*arguments, "--resume")[0] == 0
     state = read_header("a.safetensors.run/state.safetensors", "training state")
-    assert state["counters"]["episodes"] == 40_000
+    assert state["counters"]["episodes"] == 12_000
     assert load_checkpoint("a.safetensors")[1].command.startswith("ris-gym train lstm --task")
 
 

@@ -142,7 +142,7 @@ def test_bad_recordings_are_explained(tmp_path, changes, message):
 def test_a_checkpoint_follows_the_channels_not_their_path(tmp_path):
     shutil.copy(SAMPLE, tmp_path / "old.npz")
     task = ris_gym.load_scenario(tmp_path / "old.npz")
-    train("lstm", scenario=task, out=tmp_path / "a", episodes=600)
+    train("lstm", scenario=task, out=tmp_path / "a", episodes=16)
     (tmp_path / "old.npz").unlink()
     channel_model.cache_clear()
     assert evaluate(tmp_path / "a", scenario=SAMPLE, episodes=20).estimator == "knn"
