@@ -1,17 +1,19 @@
-"""What the law of the pilots lends to a network: its bound as a loss, and the last probe."""
+"""What the law of the pilots lends to a network: its bound as a loss, and the last probes."""
 
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES, random_probes
+from conftest import EXAMPLES, law_moments, random_probes
 
 import ris_gym
 from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.sharpness import squared_bounds
+from ris_agents.planners.bayes import expected_mix_ups
 from ris_agents.training.agent import SHIPPED
 from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator
+from ris_gym.inference.belief import belief_of
 
 
 @pytest.mark.parametrize(
@@ -65,23 +67,64 @@ def test_the_bound_sharpens_the_probes(tmp_path):
     assert bounds[1] < 0.9 * bounds[0]
 
 
-@pytest.mark.parametrize("task", ["siso-halfwave", "miso-2ris"])
-def test_a_shortlist_changes_only_the_last_probe_to_one_nearby(tmp_path, task):
+def with_and_without_a_shortlist(folder, task, count, **fields):
+    """The pilots of the shipped `vqc` in the same episodes: its own, and with the belief's say."""
     policy, made = load_checkpoint(SHIPPED / f"vqc--{task}.safetensors")
-    played = []
+    played, options = [], {"split": "validation", "batch_size": count, "transfer": True} | fields
+
+    def listening(heard, rng):
+        played.append(heard)
+        return ris_gym.estimate(heard)
+
+    for shortlist in (1, 64):
+        policy.recipe = policy.recipe.model_copy(update={"shortlist": shortlist})
+        save_checkpoint(path := folder / str(shortlist), policy, made)
+        evaluate(path, task, count, estimator=listening, **options)
+    return played
+
+
+@pytest.mark.parametrize(
+    ("task", "count", "fields"),
+    [
+        ("siso-halfwave", 1000, {}),
+        ("miso-2ris", 24, {"power_dbm": -20}),
+        ("siso-power", 200, {"power_dbm": 20}),
+    ],
+)
+def test_a_shortlist_changes_the_last_two_probes_of_lost_users(tmp_path, task, count, fields):
+    own, helped = with_and_without_a_shortlist(tmp_path, task, count, **fields)
+    np.testing.assert_array_equal(own.ris[:, :-2], helped.ris[:, :-2])
+    np.testing.assert_array_equal(own.bs[:, :-1], helped.bs[:, :-1])
+    changed = (own.ris != helped.ris).any(axis=(1, 2, 3))
+    assert changed.any() and (fields or changed.mean() < 0.05)
+    before, after = (
+        belief_of(each.scenario).update(each[changed]).variances() for each in (own, helped)
+    )
+    assert after.mean() < before.mean()
+
+
+def test_mix_ups_follow_from_how_far_apart_two_peaks_sound():
+    fields = {"rician_factor": np.inf, "direct_link": False, "power_dbm": 5}
+    scenario = ris_gym.load_scenario("siso-halfwave", **fields)
+    peaks, (ris, bs) = np.array([[-30.0, 20], [-10, 50]]), random_probes(scenario)
+    heard = ris_gym.Measurements.before_any_pilot(scenario, 1)
+    costs = expected_mix_ups(heard, np.repeat(peaks, 8, axis=0)[None])([ris[None, :, 0]])
+    first, second = law_moments(scenario, ris, bs, peaks)[0]
+    alike = np.exp(-(abs(first - second) ** 2) / 2)
+    assert np.ptp(alike) > 0.1
+    np.testing.assert_allclose(costs[0], 1300 * alike / (1 + alike), rtol=1e-3)
+
+
+def test_the_head_replays_the_probes_that_the_belief_chose():
+    agent, played = load_agent("vqc"), []
 
     def listening(heard, rng):
         played.append(heard)
         return agent.head(heard)
 
-    for shortlist in (1, 16):
-        policy.recipe = policy.recipe.model_copy(update={"shortlist": shortlist})
-        save_checkpoint(tmp_path / str(shortlist), policy, made)
-        agent = load_agent(tmp_path / str(shortlist))
-        result = evaluate(agent, task, 100, split="validation", estimator=listening)
-        assert result.median_m < 1.2
-    nearest, judged = played
-    np.testing.assert_array_equal(nearest.ris[:, :-1], judged.ris[:, :-1])
-    np.testing.assert_array_equal(nearest.bs, judged.bs)
-    likeness = np.vecdot(nearest.ris[:, -1], judged.ris[:, -1]).real / nearest.ris.shape[-1]
-    assert np.mean(likeness < 0.9999) > 0.5 and np.median(likeness) > 0.7
+    result = evaluate(agent, "siso-halfwave", 500, estimator=listening, batch_size=500)
+    with torch.inference_mode():
+        last = torch.tensor(played[0].pilots[:, -1]).cfloat()
+        live = agent.policy.network.locate(agent.policy.hear(agent._state, agent.choice, last))
+    assert agent.policy.recipe.shortlist > 1
+    np.testing.assert_allclose(result.estimates, live, atol=0.01)

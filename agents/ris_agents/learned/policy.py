@@ -155,12 +155,12 @@ class Policy(PolicyBase):
     def replay(self, pilots: Tensor, state: State, ris: np.ndarray) -> State:
         """`state` after `pilots` (T, batch) that were taken with this policy's own probes.
 
-        With a `shortlist` the belief chose the last one, so it is read from `ris` (batch, T, K, N).
+        With a `shortlist` the belief may have changed some, so `ris` (batch, T, K, N) is read.
         """
-        for t, pilot in enumerate(pilots, start=1):
+        for t, pilot in enumerate(pilots):
             choice = Choice({}, {}) if self.feedback is None else self.choose(state, True)
-            if choice.picks and self.recipe.shortlist > 1 and t == len(pilots) > 1:
-                choice = choice.with_ris(torch.tensor(ris[:, -1], dtype=torch.complex64))
+            if choice.picks and self.recipe.shortlist > 1 and t > 0:
+                choice = choice.with_ris(torch.tensor(ris[:, t], dtype=torch.complex64))
             state = self.hear(state, choice, pilot)
         return state
 

@@ -17,6 +17,9 @@ _CANDIDATES_AT_ONCE = 512
 """Each such block of a codebook has its own shortlist."""
 _WIDE_SHORTLIST, _ERROR_FLOOR, _ENTROPY_WEIGHT = 128, 0.1, 0.5
 
+Cost = Callable[[list[np.ndarray]], np.ndarray]
+"""From the coefficients of every slot to the cost (batch, C) of each candidate probe."""
+
 
 class Bayes(Planner):
     """Plays the codewords whose pilot is expected to remove the most posterior variance.
@@ -34,7 +37,7 @@ class Bayes(Planner):
         self._tables = slot_tables(problem)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        cost = expected_errors(measurements, positions, self._shortlist)
+        cost = _expected_errors(measurements, positions, self._shortlist)
         start = np.zeros((len(positions), len(self._tables)), int)
         if len(self._tables) > 1:
             pairs = zip(focusing(self, positions.mean(axis=1)), self._tables, strict=True)
@@ -50,23 +53,33 @@ def slot_tables(problem: Problem) -> list[np.ndarray]:
     return [np.asarray(table)[None] for table in slots]
 
 
-def expected_errors(
-    heard: Measurements, positions: np.ndarray, shortlist: int
-) -> Callable[[list[np.ndarray]], np.ndarray]:
+class _NextPilot:
+    """What the next pilot would be at each of the belief's samples `positions` (batch, S, D)."""
+
+    def __init__(self, heard: Measurements, positions: np.ndarray) -> None:
+        self.law = law = pilot_law(heard.scenario)
+        self._forecast = law.forecast(heard, positions, slopes=False)
+        self._uses_phase = law.receiver.uses_phase(heard.pilots.shape[1])
+        places, real = stakes(heard.scenario, positions), np.finfo(law.model.precision).dtype
+        self.offsets = (places - places.mean(1, keepdims=True)).astype(real)
+
+    def __call__(self, slots: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean (batch, C, R, S) and the variance (batch, C, R or 1, 1), for C probes."""
+        mean, scatter = self._forecast([each.astype(self.law.model.precision) for each in slots])
+        noise = 1 + scatter.clip(0)[..., None]
+        if not self._uses_phase:
+            mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
+        return mean, noise
+
+
+def _expected_errors(heard: Measurements, positions: np.ndarray, shortlist: int) -> Cost:
     """The cost by which `Bayes` ranks probes, given samples `positions` (batch, S, D)."""
-    law = pilot_law(heard.scenario)
-    forecast = law.forecast(heard, positions, slopes=False)
-    uses_phase = law.receiver.uses_phase(heard.pilots.shape[1])
-    precision = law.model.precision
-    places = stakes(heard.scenario, positions)
-    offsets = (places - places.mean(1, keepdims=True)).astype(np.finfo(precision).dtype)
+    next_pilot = _NextPilot(heard, positions)
+    offsets = next_pilot.offsets
 
     def cost(slots: list[np.ndarray]) -> np.ndarray:
-        mean, scatter = forecast([each.astype(precision) for each in slots])
-        noise = 1 + scatter.clip(0)[..., None]
-        if not uses_phase:
-            mean = np.sqrt(power_of(mean) + noise / 2).astype(mean.dtype)
-        if not law.has_trend:
+        mean, noise = next_pilot(slots)
+        if not next_pilot.law.has_trend:
             return _spread_left((mean / noise**0.5)[:, :, 0].real, offsets)
         linear = -_removed_variance(mean, noise[..., 0], offsets).sum(axis=-1)
         best = np.arange(len(mean))[:, None], np.argsort(linear, axis=1)[:, :shortlist]
@@ -77,13 +90,34 @@ def expected_errors(
     return cost
 
 
-def best_combination(
-    cost: Callable[[list[np.ndarray]], np.ndarray], options: Sequence[np.ndarray], start: np.ndarray
-) -> np.ndarray:
+def expected_mix_ups(heard: Measurements, positions: np.ndarray) -> Cost:
+    """A dearer cost, which ranks probes better when the belief has peaks far apart.
+
+    With each sample in turn as the truth, it is the mean squared distance to the samples that
+    would give a similar pilot. Two pilots that are d apart in unit noise count by exp(−d² / 2).
+    """
+    next_pilot = _NextPilot(heard, positions)
+    offsets = next_pilot.offsets
+    squares = np.square(offsets[:, :, None] - offsets[:, None]).sum(axis=-1)
+
+    def cost(slots: list[np.ndarray]) -> np.ndarray:
+        mean, noise = next_pilot(slots)
+        mean = (mean - mean.mean(axis=-1, keepdims=True)) / (2 * noise) ** 0.5
+        parts, costs = np.concatenate([mean.real, mean.imag], axis=2), np.empty(mean.shape[:2])
+        for episode, own in enumerate(parts):
+            for some in chunks(len(own), squares[0].size, 2**17):
+                alike = np.exp(_log_likelihoods(own[None, some], own[None, some])[0])
+                left = np.vecdot(alike, squares[episode]) / alike.sum(axis=-1)
+                costs[episode, some] = left.mean(axis=-1)
+        return costs
+
+    return cost
+
+
+def best_combination(cost: Cost, options: Sequence[np.ndarray], start: np.ndarray) -> np.ndarray:
     """Indices (batch, slots) into each slot's `options` (batch or 1, C, size), of a low `cost`.
 
-    From `start`, each slot in turn takes its best option while the others stay. `cost` is given
-    the coefficients of every slot, and returns (batch, C).
+    From `start`, each slot in turn takes its best option while the others stay.
     """
     chosen, turns = start.copy(), len(options)
     for turn in range(2 * turns - 1):
