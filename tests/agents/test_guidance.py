@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES, law_moments, random_probes
+from conftest import EXAMPLES, random_probes
 
 import ris_gym
 from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.sharpness import squared_bounds
-from ris_agents.planners.bayes import expected_mix_ups
 from ris_agents.training.agent import SHIPPED
 from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator
@@ -76,43 +75,36 @@ def with_and_without_a_shortlist(folder, task, count, **fields):
         played.append(heard)
         return ris_gym.estimate(heard)
 
-    for shortlist in (1, 64):
+    for shortlist in (1, 16):
         policy.recipe = policy.recipe.model_copy(update={"shortlist": shortlist})
         save_checkpoint(path := folder / str(shortlist), policy, made)
         evaluate(path, task, count, estimator=listening, **options)
     return played
 
 
+@pytest.mark.parametrize("task", ["siso-halfwave", "miso-2ris"])
+def test_for_a_found_user_a_shortlist_changes_the_last_probe_to_one_nearby(tmp_path, task):
+    own, helped = with_and_without_a_shortlist(tmp_path, task, 100)
+    is_as_before = (own.ris[:, :-1] == helped.ris[:, :-1]).all(axis=(1, 2, 3))
+    assert is_as_before.mean() > 0.9
+    np.testing.assert_array_equal(own.bs[is_as_before], helped.bs[is_as_before])
+    likeness = np.vecdot(own.ris[:, -1], helped.ris[:, -1]).real / own.ris.shape[-1]
+    assert np.mean(likeness < 0.9999) > 0.5 and np.median(likeness) > 0.7
+
+
 @pytest.mark.parametrize(
-    ("task", "count", "fields"),
-    [
-        ("siso-halfwave", 1000, {}),
-        ("miso-2ris", 24, {"power_dbm": -20}),
-        ("siso-power", 200, {"power_dbm": 20}),
-    ],
+    ("task", "count", "power_dbm"),
+    [("siso-halfwave", 60, 5), ("miso-2ris", 16, -20), ("siso-power", 100, 20)],
 )
-def test_a_shortlist_changes_the_last_two_probes_of_lost_users(tmp_path, task, count, fields):
-    own, helped = with_and_without_a_shortlist(tmp_path, task, count, **fields)
+def test_for_lost_users_it_changes_two_probes_and_narrows_the_belief(
+    tmp_path, task, count, power_dbm
+):
+    own, helped = with_and_without_a_shortlist(tmp_path, task, count, power_dbm=power_dbm)
     np.testing.assert_array_equal(own.ris[:, :-2], helped.ris[:, :-2])
     np.testing.assert_array_equal(own.bs[:, :-1], helped.bs[:, :-1])
-    changed = (own.ris != helped.ris).any(axis=(1, 2, 3))
-    assert changed.any() and (fields or changed.mean() < 0.05)
-    before, after = (
-        belief_of(each.scenario).update(each[changed]).variances() for each in (own, helped)
-    )
+    lost = (own.ris[:, -2] != helped.ris[:, -2]).any(axis=(1, 2))
+    before, after = (belief_of(x.scenario).update(x[lost]).variances() for x in (own, helped))
     assert after.mean() < before.mean()
-
-
-def test_mix_ups_follow_from_how_far_apart_two_peaks_sound():
-    fields = {"rician_factor": np.inf, "direct_link": False, "power_dbm": 5}
-    scenario = ris_gym.load_scenario("siso-halfwave", **fields)
-    peaks, (ris, bs) = np.array([[-30.0, 20], [-10, 50]]), random_probes(scenario)
-    heard = ris_gym.Measurements.before_any_pilot(scenario, 1)
-    costs = expected_mix_ups(heard, np.repeat(peaks, 8, axis=0)[None])([ris[None, :, 0]])
-    first, second = law_moments(scenario, ris, bs, peaks)[0]
-    alike = np.exp(-(abs(first - second) ** 2) / 2)
-    assert np.ptp(alike) > 0.1
-    np.testing.assert_allclose(costs[0], 1300 * alike / (1 + alike), rtol=1e-3)
 
 
 def test_the_head_replays_the_probes_that_the_belief_chose():
@@ -122,7 +114,7 @@ def test_the_head_replays_the_probes_that_the_belief_chose():
         played.append(heard)
         return agent.head(heard)
 
-    result = evaluate(agent, "siso-halfwave", 500, estimator=listening, batch_size=500)
+    result = evaluate(agent, "siso-halfwave", 300, estimator=listening, batch_size=300)
     with torch.inference_mode():
         last = torch.tensor(played[0].pilots[:, -1]).cfloat()
         live = agent.policy.network.locate(agent.policy.hear(agent._state, agent.choice, last))

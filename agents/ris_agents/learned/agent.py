@@ -10,7 +10,7 @@ from ris_agents.learned.checkpoint import load_checkpoint
 from ris_agents.learned.layers import PilotFeatures
 from ris_agents.learned.networks import State
 from ris_agents.learned.policy import Choice
-from ris_agents.learned.rescue import rescued
+from ris_agents.learned.shortlist import revised
 from ris_agents.planners.base import BeliefAgent
 from ris_agents.training.agent import TrainedAgent
 from ris_agents.training.allowance import Allowance, allowance_of
@@ -69,7 +69,7 @@ class LearnedAgent(TrainedAgent):
             self._state = policy.begin(self._allowance(step.measurements), before)
         choice = policy.choose(self._state, quantise=not self.continuous)
         if policy.recipe.shortlist > 1:
-            choice = rescued(choice, policy.quantisers["ris"], policy.recipe.shortlist, step)
+            choice = revised(choice, policy.quantisers["ris"], policy.recipe.shortlist, step)
         self.choice = choice
         parts = [
             part.angle() / np.pi if self.continuous else choice.picks[name].indices

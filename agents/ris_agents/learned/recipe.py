@@ -72,7 +72,7 @@ class Recipe(Frozen):
     feedback: bool = False
     """Whether the state is told how the codeword differed from the proposal."""
     shortlist: Annotated[Count, Field(le=512)] = 1
-    """For a lost user, the belief picks the last two probes from so many codewords."""
+    """In play, the belief picks the last probe from so many codewords nearest to the proposal."""
 
     batch_size: Annotated[Count, Field(le=2**20)] = 512
     optimiser: Literal["muon", "adam"] = "muon"

@@ -37,7 +37,7 @@ class Bayes(Planner):
         self._tables = slot_tables(problem)
 
     def choose(self, measurements: Measurements, positions: np.ndarray) -> np.ndarray:
-        cost = _expected_errors(measurements, positions, self._shortlist)
+        cost = expected_errors(measurements, positions, self._shortlist)
         start = np.zeros((len(positions), len(self._tables)), int)
         if len(self._tables) > 1:
             pairs = zip(focusing(self, positions.mean(axis=1)), self._tables, strict=True)
@@ -72,7 +72,7 @@ class _NextPilot:
         return mean, noise
 
 
-def _expected_errors(heard: Measurements, positions: np.ndarray, shortlist: int) -> Cost:
+def expected_errors(heard: Measurements, positions: np.ndarray, shortlist: int) -> Cost:
     """The cost by which `Bayes` ranks probes, given samples `positions` (batch, S, D)."""
     next_pilot = _NextPilot(heard, positions)
     offsets = next_pilot.offsets

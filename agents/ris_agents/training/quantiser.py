@@ -65,6 +65,12 @@ class Quantiser(nn.Module):
         """The codewords (..., size) of these `indices`, as the surface sets them."""
         return rounded_to_bits(self._rows(indices).detach(), self.phase_bits)
 
+    @torch.no_grad()
+    def shortlist(self, proposal: Tensor, count: int) -> Tensor:
+        """The indices (..., count) of the codewords nearest to `proposal`, the nearest first."""
+        likeness = torch.view_as_real(proposal).flatten(-2) @ self._as_set().flatten(1).T
+        return likeness.topk(min(count, len(self.table))).indices
+
     def losses(self, choices: Sequence[Quantised]) -> dict[str, Tensor]:
         """The two terms of eq. 20 or 21, summed over `choices` and averaged over the batch.
 
