@@ -197,11 +197,8 @@ def test_the_latest_policy_is_kept_unless_one_was_clearly_better(tmp_path, losse
 
 def test_the_margin_is_about_two_standard_errors_and_needs_a_falling_rate(trained):
     scenario = TASKS["siso-tight"].scenario
-    settings = SMALL | {"loss_power": 1, "loss_knee": 0}
     trainer, steady = (
-        PolicyTrainer(
-            scenario, make_recipe("lstm", "default", settings | more), torch.device("cpu")
-        )
+        PolicyTrainer(scenario, make_recipe("lstm", "default", SMALL | more), torch.device("cpu"))
         for more in ({}, {"schedule": "constant"})
     )
     trainer.take_weights(trained)

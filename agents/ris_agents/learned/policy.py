@@ -180,14 +180,18 @@ class Policy(PolicyBase):
         weights = best.rate if self.recipe.link_loss == "rate" else best.gain.sqrt()
         return weights / (weights.mean() + 1e-20)
 
+    def episode_losses(self, squared: Tensor) -> Tensor:
+        """The first term of eq. 19 for `squared` errors, with the recipe's power and knee."""
+        knee = self.recipe.loss_knee * self.scenario.area.guess_rmse_m
+        return (squared + knee**2) ** (self.recipe.loss_power / 2)
+
     def position_loss(self, squared: Tensor) -> Tensor:
-        """The first term of eq. 19 for `squared` errors, with the recipe's power and knee.
+        """The mean of `episode_losses`.
 
         A flexible network's batch is in order of power. Each band of it counts by its logarithm,
         so that a gain of 1% is worth the same where errors are small as where they are large.
         """
-        knee = self.recipe.loss_knee * self.scenario.area.guess_rmse_m
-        losses = (squared + knee**2) ** (self.recipe.loss_power / 2)
+        losses = self.episode_losses(squared)
         if not self.recipe.flexible:
             return losses.mean()
         return torch.stack([band.mean() for band in losses.chunk(_POWER_BANDS)]).log().mean()

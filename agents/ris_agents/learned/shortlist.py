@@ -31,7 +31,8 @@ _SPREAD_CODEWORDS = 256
 def revised(choice: Choice, quantiser: Quantiser, count: int, step: Step) -> Choice:
     """`choice`, as the belief revises it from a shortlist of the `count` nearest codewords.
 
-    Only the surfaces' codewords change, and only in the last two pilots.
+    A lost user's list also has codewords from all over the codebook. Only the surfaces' codewords
+    change, and only in the last two pilots.
     """
     heard, pick = step.measurements, choice.picks["ris"]
     scenario, left = heard.scenario, heard.scenario.pilots - step.t

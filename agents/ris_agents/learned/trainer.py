@@ -175,8 +175,10 @@ class PolicyTrainer(Trainer):
         """
         if self.recipe.schedule == "constant":
             return 0.0
-        relative = float(2 * outcome.std() / (outcome.mean() + 1e-20)) / len(outcome) ** 0.5
-        return relative if self.recipe.flexible else relative * abs(objective)  # a log, or not
+        terms = outcome if self.scenario.has_data_step else self.policy.episode_losses(outcome**2)
+        relative = float(2 * terms.std() / (terms.mean() + 1e-20)) / len(terms) ** 0.5
+        is_logarithm = self.recipe.flexible and not self.scenario.has_data_step
+        return relative if is_logarithm else relative * abs(objective)
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance) -> None:
         save_checkpoint(path, self.policy, provenance)
