@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES, random_probes
+from conftest import EXAMPLES, law_moments, random_probes
 
 import ris_gym
 from ris_agents import load_agent
 from ris_agents.learned.checkpoint import load_checkpoint, save_checkpoint
 from ris_agents.learned.sharpness import squared_bounds
+from ris_agents.planners.bayes import expected_mix_ups
 from ris_agents.training.agent import SHIPPED
 from ris_eval import TASKS, evaluate, train
 from ris_gym.differentiable import Simulator
@@ -67,24 +68,27 @@ def test_the_bound_sharpens_the_probes(tmp_path):
 
 
 def with_and_without_a_shortlist(folder, task, count, **fields):
-    """The pilots of the shipped `vqc` in the same episodes: its own, and with the belief's say."""
+    """The shipped `vqc`'s pilots without the belief's say and with it, and its head's medians."""
     policy, made = load_checkpoint(SHIPPED / f"vqc--{task}.safetensors")
-    played, options = [], {"split": "validation", "batch_size": count, "transfer": True} | fields
+    options = {"split": "validation", "batch_size": count, "transfer": True} | fields
+    played, medians_m = [], []
 
     def listening(heard, rng):
         played.append(heard)
-        return ris_gym.estimate(heard)
+        return agent.head(heard)
 
     for shortlist in (1, 16):
         policy.recipe = policy.recipe.model_copy(update={"shortlist": shortlist})
         save_checkpoint(path := folder / str(shortlist), policy, made)
-        evaluate(path, task, count, estimator=listening, **options)
-    return played
+        agent = load_agent(path)
+        medians_m.append(evaluate(agent, task, count, estimator=listening, **options).median_m)
+    return played, medians_m
 
 
 @pytest.mark.parametrize("task", ["siso-halfwave", "miso-2ris"])
 def test_for_a_found_user_a_shortlist_changes_the_last_probe_to_one_nearby(tmp_path, task):
-    own, helped = with_and_without_a_shortlist(tmp_path, task, 100)
+    (own, helped), medians_m = with_and_without_a_shortlist(tmp_path, task, 100)
+    assert max(medians_m) < 1.2
     is_as_before = (own.ris[:, :-1] == helped.ris[:, :-1]).all(axis=(1, 2, 3))
     assert is_as_before.mean() > 0.9
     np.testing.assert_array_equal(own.bs[is_as_before], helped.bs[is_as_before])
@@ -99,7 +103,7 @@ def test_for_a_found_user_a_shortlist_changes_the_last_probe_to_one_nearby(tmp_p
 def test_for_lost_users_it_changes_two_probes_and_narrows_the_belief(
     tmp_path, task, count, power_dbm
 ):
-    own, helped = with_and_without_a_shortlist(tmp_path, task, count, power_dbm=power_dbm)
+    own, helped = with_and_without_a_shortlist(tmp_path, task, count, power_dbm=power_dbm)[0]
     np.testing.assert_array_equal(own.ris[:, :-2], helped.ris[:, :-2])
     np.testing.assert_array_equal(own.bs[:, :-1], helped.bs[:, :-1])
     lost = (own.ris[:, -2] != helped.ris[:, -2]).any(axis=(1, 2))
@@ -120,3 +124,15 @@ def test_the_head_replays_the_probes_that_the_belief_chose():
         live = agent.policy.network.locate(agent.policy.hear(agent._state, agent.choice, last))
     assert agent.policy.recipe.shortlist > 1
     np.testing.assert_allclose(result.estimates, live, atol=0.01)
+
+
+def test_mix_ups_follow_from_how_far_apart_two_peaks_sound():
+    fields = {"rician_factor": np.inf, "direct_link": False, "power_dbm": 5}
+    scenario = ris_gym.load_scenario("siso-halfwave", **fields)
+    peaks, (ris, bs) = np.array([[-30.0, 20], [-10, 50]]), random_probes(scenario)
+    heard = ris_gym.Measurements.before_any_pilot(scenario, 1)
+    costs = expected_mix_ups(heard, np.repeat(peaks, 8, axis=0)[None])([ris[None, :, 0]])
+    first, second = law_moments(scenario, ris, bs, peaks)[0]
+    alike = np.exp(-(abs(first - second) ** 2) / 2)
+    assert np.ptp(alike) > 0.1
+    np.testing.assert_allclose(costs[0], 1300 * alike / (1 + alike), rtol=1e-3)
